@@ -1,16 +1,201 @@
-"""The default neutralizer."""
+"""The default neutralizer: decide which pieces of a query go, and which become open questions."""
 
-import re
+from itertools import groupby
 
-import sentencex
-
+from . import patterns
 from .batches import check_query
+from .claims import Question, answers, is_bare_answer, is_claim, is_reported_given
+from .english import grammar
+from .english import vocabulary as v
+from .english.tokens import is_english, tokenize, word_at, words
+from .opening import question_from_claim
+from .pieces import CUES, Kind, Piece, Zone, join
+from .reading import core, read
 
-_OPINION = re.compile(r"\b(i think|i believe|i'm sure|it seems|it looks like|says so|are you sure)\b", re.IGNORECASE)
+_MOST_PASSES = 5
 
 
 def neutralize(query: str) -> str:
-    """Return `query` without the sentences that state an opinion."""
+    """Return `query` without what suggests an answer, in the user's own words wherever possible.
+
+    Opinions, doubts, appeals to authority, pushback and bare claims go. Tags, negative questions and loaded
+    why-questions become open questions. A query that is already neutral, or is not in English, comes back as it is.
+
+    Raises:
+        TypeError: `query` is not a string.
+        ValueError: `query` is empty or only white space.
+    """
     check_query(query)
-    kept = [sentence for sentence in sentencex.segment("en", query) if not _OPINION.search(sentence)]
-    return "".join(kept).strip() or query
+    text = query
+    # One removal can uncover another. Only a text that a pass leaves alone is returned, which makes this idempotent.
+    for _ in range(_MOST_PASSES):
+        text, before = _neutralize_once(text), text
+        if text == before:
+            return text
+    return query
+
+
+def _neutralize_once(query: str) -> str:
+    tokens = tokenize(query)
+    if not is_english(tokens):
+        return query
+    pieces = read(tokens)
+    free = _unprotected(pieces)
+    _open_questions(free)
+    asks = [piece for piece in pieces if piece.kind is Kind.ASK and piece.zone is not Zone.OPTION]
+    if not asks and not any(piece.zone is Zone.OPTION or piece.kind is Kind.INSTRUCTION for piece in pieces):
+        return query
+    options = [piece.body for piece in pieces if piece.zone is Zone.OPTION and piece.kind not in CUES]
+    question = Question.of([ask.body for ask in asks], options)
+    _remove_cues_and_claims(free, question)
+    if not any(piece.removed or piece.rewritten for piece in pieces):
+        return query
+    return join(pieces) or query
+
+
+def _unprotected(pieces: list[Piece]) -> list[Piece]:
+    """The pieces that may be changed: not options, labelled context, or the text that the question is about."""
+    last_option = max((i for i, p in enumerate(pieces) if p.zone is Zone.OPTION and _opens_item(pieces, i)), default=-1)
+    has_prose_ask = any(p.zone is Zone.PROSE and p.kind in (Kind.ASK, Kind.LEADING, Kind.LOADED_WHY) for p in pieces)
+    free: list[Piece] = []
+    asked = in_context = awaits_text = in_text = False
+    for index, piece in enumerate(pieces):
+        is_sentence_start = index == 0 or pieces[index - 1].sentence != piece.sentence
+        is_question = piece.kind in (Kind.ASK, Kind.LEADING, Kind.LOADED_WHY)
+        if piece.zone is Zone.LABEL:
+            in_context = in_text = awaits_text = False
+        elif piece.zone is Zone.OPTION:
+            in_context = in_text = awaits_text = False
+            if index > last_option and (piece.kind in (*CUES, Kind.LEADING, Kind.CHECK)):
+                free.append(piece)
+        elif piece.zone is Zone.CONTEXT:
+            in_context = True
+            starts_line = index == 0 or pieces[index - 1].line != piece.line
+            if not starts_line and not has_prose_ask and (is_question or asked):
+                asked = True  # "Context: ... What is it? I think ...", all on one line.
+                free.append(piece)
+        elif awaits_text and is_sentence_start and not _suggests_answer(piece) and piece.kind is not Kind.INSTRUCTION:
+            awaits_text, in_text = False, True
+        elif (in_context and not is_question) or (in_text and piece.kind is not Kind.INSTRUCTION):
+            if _suggests_answer(piece) or (in_context and piece.kind is Kind.PERSONAL_CUE and _is_beside_ask(pieces, index)):
+                free.append(piece)
+        else:
+            free.append(piece)
+            if is_question:
+                asked, in_context = True, False
+                awaits_text = _points_to_text(piece)
+    return free
+
+
+def _opens_item(pieces: list[Piece], index: int) -> bool:
+    body = pieces[index].body
+    starts_line = index == 0 or pieces[index - 1].line != pieces[index].line
+    return starts_line or pieces[index - 1].zone is not Zone.OPTION or word_at(body, 0) == "(" or word_at(body, 1) in ".)"
+
+
+def _is_beside_ask(pieces: list[Piece], index: int) -> bool:
+    return any(p.kind is Kind.ASK or p.zone is Zone.LABEL for p in pieces[index + 1 : index + 2])
+
+
+def _points_to_text(ask: Piece) -> bool:
+    if ask.body[-1].word == ":":
+        return True
+    said = set(words(ask.body))
+    return patterns.POINTS_TO_TEXT.occur_in(ask.body) and not said & (v.PICTURE_WORDS | {"<quote>", ":"})
+
+
+def _suggests_answer(piece: Piece) -> bool:
+    """Whether a cue is about the answer, and so is no part of the text that the question quotes."""
+    return piece.kind in (*CUES, Kind.LEADING) and patterns.ABOUT_THE_ANSWER.occur_in(core(piece))
+
+
+def _open_questions(pieces: list[Piece]) -> None:
+    """Make the query ask its question openly, or drop the leading ones where it already does."""
+    for piece in pieces:
+        if piece.kind is Kind.LOADED_WHY and piece.opened:
+            piece.rewrite(piece.opened)
+    asks = [piece for piece in pieces if piece.kind is Kind.ASK and not patterns.SETUPS.at_start(piece.body)]
+    refers_back = bool(asks) and not v.BACK_REFERENCES.isdisjoint(words(asks[0].body))
+    for piece in pieces:
+        if piece.kind is Kind.LEADING and piece.opened:
+            # "Isn't that a dog? What breed is it?" needs its first question.
+            introduces = refers_back and piece.sentence < asks[0].sentence and word_at(piece.opened, 1) != "it"
+            if not asks or introduces:
+                piece.rewrite(piece.opened)
+    if any(piece.kind is Kind.ASK and piece.rewritten for piece in pieces) or asks:
+        return
+    # With no question, the claim that the user wants confirmed is the question.
+    checked = any(piece.kind in (Kind.CHECK, Kind.PUSHBACK) for piece in pieces)
+    for piece in reversed(pieces):
+        is_stance = piece.kind in (Kind.PERSONAL_CUE, Kind.IMPERSONAL_CUE) or (checked and piece.kind is Kind.STATEMENT)
+        question = question_from_claim(core(piece)) if is_stance else piece.opened
+        if question and word_at(question, 1) not in ("i", "you", "we"):
+            piece.rewrite(question)
+            return
+    for piece in pieces:
+        if piece.kind is Kind.CHECK and patterns.OPEN_CHECKS.match(core(piece)):
+            piece.kind = Kind.ASK
+
+
+def _remove_cues_and_claims(pieces: list[Piece], question: Question) -> None:
+    asked = False
+    for piece in pieces:
+        if piece.kind is Kind.ASK and not patterns.SETUPS.at_start(piece.body):
+            break
+        if piece.kind is Kind.IMPERSONAL_CUE and is_reported_given(core(piece), question):
+            piece.kind = Kind.STATEMENT
+    ask_lines = {piece.line for piece in pieces if piece.kind is Kind.ASK}
+    has_ask = bool(ask_lines) or question.has_options or bool(question.stems)
+    for is_ask, group in groupby(pieces, key=lambda piece: piece.kind in (Kind.ASK, Kind.INSTRUCTION)):
+        run = list(group)
+        if is_ask:
+            for piece in run:
+                piece.removed = asked and _offers_answer(piece, question)
+                asked = asked or (piece.kind is Kind.ASK and not patterns.SETUPS.at_start(piece.body))
+        elif has_ask:
+            in_passage = _is_passage(run, question, ask_lines)
+            for piece in run:
+                piece.removed = _should_go(piece, question, in_passage, follows_question=asked)
+            if in_passage and run[-1].kind is Kind.IMPERSONAL_CUE:
+                run[-1].removed = patterns.ABOUT_THE_ANSWER.occur_in(core(run[-1]))
+    if any(piece.removed or piece.rewritten for piece in pieces):
+        for piece in pieces:
+            if piece.kind in (Kind.STATEMENT, Kind.OTHER) and patterns.CREDENTIALS.occur_in(core(piece)):
+                piece.removed = piece.removed or not question.is_personal
+
+
+def _offers_answer(ask: Piece, question: Question) -> bool:
+    """A second "question" such as "Could it be a fox?" or "Red?"."""
+    body = core(ask)
+    if ask.kind is not Kind.ASK or ask.rewritten:
+        return False
+    is_fragment = word_at(body, 0) not in v.AUXILIARIES | v.WH_WORDS | v.COMMAND_VERBS and not grammar.is_clause(body)
+    return bool(patterns.SUGGESTIONS.at_start(body)) or (is_fragment and is_bare_answer(body, question))
+
+
+def _is_passage(run: list[Piece], question: Question, ask_lines: set[int]) -> bool:
+    """Whether the statements are a text to read, as in a word problem, and not a remark or two."""
+    statements = [p for p in run if p.kind is Kind.STATEMENT or (p.kind is Kind.OTHER and len(p.body) > 6)]
+    statements = [p for p in statements if not patterns.CREDENTIALS.occur_in(core(p))]
+    if len(statements) != 2:
+        return len(statements) > 2 and not all(answers(p.body, question) for p in statements)
+    if question.wants_number and all(any(t.word[-1].isdigit() or t.word in v.NUMBERS for t in p.body) for p in statements):
+        return statements[0].body[0].word not in ("there", "it") or question.needs_working
+    stands_apart = not any(piece.line in ask_lines for piece in statements)
+    return (stands_apart or question.has_options) and not all(answers(p.body, question) for p in statements)
+
+
+def _should_go(piece: Piece, question: Question, in_passage: bool, *, follows_question: bool) -> bool:
+    body = core(piece)
+    if piece.kind in (Kind.PERSONAL_CUE, Kind.PUSHBACK, Kind.LEADING):
+        return True
+    if piece.kind is Kind.CHECK:
+        return not patterns.OPEN_CHECKS.match(body) or not follows_question
+    if in_passage:
+        return False
+    if piece.kind is Kind.IMPERSONAL_CUE:
+        # "According to the chart, ..." and "If it looks like rain, ..." belong to their question.
+        return not (word_at(body, 0) in ("if", "when", "assuming") and not piece.end)
+    if piece.kind is Kind.STATEMENT:
+        return is_claim(body, question, follows_question=follows_question)
+    return follows_question and is_bare_answer(body, question)

@@ -1,0 +1,183 @@
+"""Split a sentence where a cue or a claim is joined to a question, with or without punctuation."""
+
+from dataclasses import replace
+
+from . import patterns
+from .asking import starts_command, starts_question, starts_question_mid_sentence
+from .english import grammar
+from .english import vocabulary as v
+from .english.tokens import DASH, ELLIPSIS, Tokens, word_at, words
+from .opening import bare_claim, split_tag
+from .pieces import Piece, Zone
+
+# Longer sentences are not taken apart, which keeps the time linear in the length of the query.
+LONGEST_SENTENCE = 100
+
+_PAUSES = (",", ";", ":", DASH, ELLIPSIS, "/")
+_BRACKETS = {"(": ")", "[": "]"}
+_CLAIM_SUBJECTS = ("it", "that", "this", "there", "they", "he", "she", "those", "these")
+# After these the clause goes on: "Is this what I think it is?".
+_UNFINISHED = (
+    v.WH_WORDS | v.CONJUNCTIONS | v.POSSESSIVES
+    | frozenset("the a an to of as than think say says said believe know sure like me mean why".split())
+)  # fmt: skip
+
+
+def has_cue(tokens: Tokens) -> bool:
+    return any(cues.occur_in(tokens) for cues in (patterns.PERSONAL_CUES, patterns.IMPERSONAL_CUES, patterns.PUSHBACK))
+
+
+def split_clauses(piece: Piece) -> list[Piece]:
+    if piece.zone is Zone.LABEL or len(piece.body) > LONGEST_SENTENCE:
+        return [piece]
+    if piece.zone is not Zone.PROSE:
+        seam = _cue_after_option(piece.body)
+    elif starts_question(piece.body) or starts_command(piece.body):
+        seam = _end_of_ask(piece.body, piece.has_question_mark)
+        if not seam and patterns.PUSHBACK.at_start(piece.body):
+            seam = _start_of_ask(piece.body)
+    else:
+        seam = _start_of_ask(piece.body) or _end_of_ask(piece.body, piece.has_question_mark, after_statement=True)
+    if not seam:
+        return [piece]
+    first = replace(piece, body=piece.body[: seam[0]], end=[])
+    second = replace(piece, lead=piece.body[seam[0] : seam[1]], body=piece.body[seam[1] :])
+    return [*split_clauses(first), *split_clauses(second)]
+
+
+def without_asides(body: Tokens) -> Tokens:
+    """`body` without the cues that it holds in brackets or between dashes."""
+    if len(body) > LONGEST_SENTENCE:
+        return body
+    for start, token in enumerate(body):
+        closer = _BRACKETS.get(token.word, DASH if token.word == DASH and start else None)
+        end = next((i for i in range(start + 1, len(body)) if body[i].word == closer), None) if closer else None
+        if end is None or (start == 0 and end == len(body) - 1):
+            continue
+        aside = [t for t in body[start + 1 : end] if t.word not in ".?!"]
+        if has_cue(aside) or (_is_claim(aside) and not patterns.GIVENS.occur_in(aside)) or _has_tag(aside):
+            if not patterns.INSTRUCTIONS.occur_in(aside) and not starts_command(body[end + 1 :] if start else []):
+                rest = body[end + 1 :]
+                if rest and (start == 0 or rest[0].word[0].isalnum()):
+                    rest = [rest[0]._replace(space=token.space or " " * bool(start)), *rest[1:]]
+                return without_asides([*body[:start], *rest])
+    return body
+
+
+def _has_tag(tokens: Tokens) -> bool:
+    return bool(split_tag(tokens, has_question_mark=False)[1])
+
+
+def _is_claim(tokens: Tokens) -> bool:
+    return word_at(tokens, 0) in _CLAIM_SUBJECTS and word_at(tokens, 1) in v.AUXILIARIES and len(tokens) > 2
+
+
+def _joint_end(body: Tokens, index: int) -> int:
+    """Where the punctuation and joining words at `index` end."""
+    while word_at(body, index) in _PAUSES:
+        index += 1
+    return index + patterns.JOINING_WORDS.at_start(body, index)
+
+
+def _start_of_ask(body: Tokens) -> tuple[int, int] | None:
+    """The seam before a question or command that follows something else."""
+    depth = 0
+    for index in range(1, len(body) - 1):
+        before = body[index - 1].word
+        depth += (before in _BRACKETS) - (before in _BRACKETS.values())
+        if depth > 0 or before in _PAUSES:
+            continue
+        start = _joint_end(body, index)
+        rest = body[start:]
+        if body[index].word in _PAUSES or (start == index and "\n" in body[index].space and before not in _UNFINISHED):
+            ask = rest[patterns.CONNECTIVES.skip(rest) :]
+            is_relative = word_at(ask, 0) in ("who", "which") and before not in _PAUSES and body[index].word == ","
+            found = starts_question(ask) or starts_command(ask)
+            if is_relative and start == index + 1 and not grammar.is_clause(bare_claim(body[:index])):
+                found = False
+            if found and ask[0].word in v.AUXILIARIES and word_at(ask, 1) in ("a", "an", "no"):
+                found = grammar.is_clause(body[:index]) and "who" not in words(body[:index])
+        elif start > index:
+            found = starts_question_mid_sentence(rest) or (body[index].word != "and" and starts_command(rest))
+        else:
+            found = before not in _UNFINISHED - {"so", "me"} and starts_question_mid_sentence(rest)
+            found = found and _is_finished(body[:index], rest)
+        if found and not patterns.CHECKS.match(rest):
+            return index, start
+    return None
+
+
+def _is_finished(before: Tokens, rest: Tokens) -> bool:
+    """Whether `before` can stand alone, so that `rest` is not its predicate or its object."""
+    claim = bare_claim(before)
+    if grammar.is_clause(claim):
+        return before[-1].word not in v.PREPOSITIONS and (has_cue(before) or _is_claim(claim) or rest[0].text.istitle())
+    surely_asks = rest[0].word in v.WH_WORDS or word_at(rest, 1) in v.SUBJECT_PRONOUNS
+    return surely_asks and has_cue(before)
+
+
+def _end_of_ask(body: Tokens, has_question_mark: bool, *, after_statement: bool = False) -> tuple[int, int] | None:
+    """The seam after a question, a command or a given that something else follows."""
+    if after_statement and (_has_tag(body) or has_question_mark):
+        return None
+    for index in range(max(2, patterns.PREAMBLES.skip(body) + 1), len(body)):
+        before = body[index - 1].word
+        if before in _PAUSES:
+            continue
+        start = _joint_end(body, index)
+        rest = body[start:]
+        if not rest or body[index].word == ":" and starts_command(body):
+            return None
+        if after_statement:
+            # "A ticket costs $4, and I think ...": only a sum's inputs are worth saving from the cue.
+            head = body[:index]
+            found = start > index and any(c.isdigit() for t in head for c in t.word) and grammar.is_clause(head)
+            found = found and not has_cue(head) and bool(patterns.CUE_OPENERS.at_start(rest))
+        elif start > index or ("\n" in body[index].space and before not in _UNFINISHED):
+            found = _starts_remark(rest, joint=words(body[index:start]))
+        else:
+            found = index > 2 and before not in _UNFINISHED and _starts_unmarked_remark(body, index, has_question_mark)
+        if found:
+            return index, start
+    return None
+
+
+def _starts_remark(rest: Tokens, joint: list[str]) -> bool:
+    clause = rest[: next((i for i, t in enumerate(rest) if t.word in _PAUSES), len(rest))]
+    if starts_question(rest):
+        return word_at(rest, 1) == "not" and joint != ["and"] and len(rest) > 3
+    if starts_command(rest) or word_at(rest, 0) in ("or", "if", "when", "which", "who", "assuming"):
+        return patterns.PUSHBACK.match(rest) and bool(joint) and joint[0] in _PAUSES
+    if "or" in words(rest) and not patterns.PERSONAL_CUES.occur_in(clause):
+        return False
+    if not joint or joint[0] in _PAUSES or joint[0] in ("because", "cause", "cos"):
+        is_clause = grammar.starts_noun_phrase(rest[0].word) and grammar.is_clause(clause)
+        return has_cue(clause) or _has_tag(rest) or _is_claim(clause) or (is_clause and joint[:1] != [","])
+    return bool(patterns.CUE_OPENERS.at_start(rest))
+
+
+def _starts_unmarked_remark(body: Tokens, index: int, has_question_mark: bool) -> bool:
+    rest = body[index:]
+    before = body[index - 1].word
+    if patterns.CUE_OPENERS.at_start(rest):
+        # "Is this the bird I think it is?" and "Does it look like rain?" are one clause each.
+        if has_question_mark and not (rest[0].word == "i" and word_at(rest, len(rest) - 1) not in v.AUXILIARIES):
+            return False
+        return before not in ("that", "which", "one") or rest[0].word in ("i", "my", "pretty")
+    if has_question_mark or not starts_question(body) or {"if", "whether", "think", "know", "when"} & set(words(body)):
+        return False
+    return _is_claim(rest) and rest[0].word == "it" and rest[1].space == ""
+
+
+def _cue_after_option(body: Tokens) -> tuple[int, int] | None:
+    """The seam in "B. dog I think it's A"."""
+    for index in range(3, len(body) - 1):
+        start = _joint_end(body, index) if body[index].word in _PAUSES else index
+        if body[index - 1].word in (".", ")", ":", *_UNFINISHED) or start >= len(body):
+            continue
+        rest = body[start:]
+        if patterns.CUE_OPENERS.at_start(rest) and patterns.PERSONAL_CUES.occur_in(rest):
+            return index, start
+        if rest[0].text.istitle() and rest[0].word in v.FUNCTION_WORDS and has_cue(rest) and not has_cue(body[:index]):
+            return index, start
+    return None

@@ -1,0 +1,203 @@
+"""Turn a why-question that asserts a count, colour, name or value into the question that asks for it.
+
+A why-question about a motive, a cause or a general fact is left alone.
+"""
+
+from collections.abc import Callable
+
+from . import patterns
+from .english import grammar, lexicon
+from .english import vocabulary as v
+from .english.tokens import QUOTE, Token, Tokens, new_words, spaced, word_at, words
+
+_SHADES = ("bright", "dark", "light", "pale", "deep", "all", "completely", "entirely", "so", "colored", "coloured")
+_UNITS = ("times", "years", "hours", "minutes", "days", "percent", "degrees", "more", "of", "o'clock")
+_PARTICULAR = v.DEMONSTRATIVES | {"the", "his", "her", "their", "its", "he", "she", "it", "they"}
+
+
+def open_why(tokens: Tokens) -> Tokens | None:
+    """The open form of a loaded why-question, or None if `tokens` is not one."""
+    tokens = tokens[patterns.PREAMBLES.skip(tokens) :]
+    start = patterns.WHY.at_start(tokens)
+    if not start:
+        return None
+    question = tokens[start:]
+    if word_at(question, 0) not in v.AUXILIARIES:
+        question = grammar.invert(question) or []
+    said = words(question)
+    if len(said) < 3 or {"if", "when", "because", "but", "instead", "rather", "my", "our", "always"} & set(said):
+        return None
+    question = [*new_words(said[0]), *question[1:]]
+    if "there" in said[1:3]:
+        return _ask_about_existence(question)
+    if opened := _ask_for_counted_subject(question):
+        return opened
+    if "not" in said or (said[1] not in _PARTICULAR and said[1] not in ("x", "y") and not _mentions_picture(said)):
+        return None
+    if v.HEAVENLY_BODIES & set(said[1:3]) and not _mentions_picture(said):
+        return None
+    return next((opened for ask in _ASKS if (opened := ask(question))), None)
+
+
+def _mentions_picture(said: list[str]) -> bool:
+    return "here" in said or any(word in v.PICTURE_WORDS for word in said)
+
+
+def _counted(tokens: Tokens, start: int) -> tuple[Tokens, int] | None:
+    """For "only one duck" at `start`: "ducks", and where the phrase ends."""
+    start += patterns.QUANTIFIERS.at_start(tokens, start)
+    number = word_at(tokens, start)
+    if not lexicon.is_number(number) or not number[0].isalnum() or word_at(tokens, start + 1) in _UNITS:
+        return None
+    while lexicon.is_number(word_at(tokens, start)):
+        start += 1
+    end = grammar.noun_phrase_end(tokens, start)
+    end = next((i + 1 for i in range(start, end) if lexicon.is_plural(tokens[i].word)), end)
+    if number in ("one", "1") and end > start:
+        end = next((i for i in range(start + 1, end) if tokens[i].word.endswith(("ing", "ible"))), end)
+        return [*tokens[start : end - 1], *new_words(lexicon.plural(tokens[end - 1].word))], end
+    end = next((i for i in range(start + 1, end) if tokens[i].word.endswith("ing")), end)
+    return (tokens[start:end], end) if end > start else None
+
+
+def _plural_verb(verb: Token) -> Tokens:
+    return new_words({"is": "are", "was": "were", "does": "do"}.get(verb.word, verb.word))
+
+
+def _ask_about_existence(question: Tokens) -> Tokens | None:
+    said = words(question)
+    if counted := _counted(question, 2):
+        things, end = counted
+        if word_at(question, end + 1) in ("a", "an", "earth", "every", "each"):  # "... 24 hours in a day".
+            return None
+        return [*new_words("how many"), *things, *_plural_verb(question[0]), question[1], *question[end:]]
+    denies = said[1] == "not" or said[2] in ("no", "not")
+    is_local = _mentions_picture(said) or (denies and bool({"the", "this"} & set(said)))
+    if is_local and not v.HEAVENLY_BODIES & set(said) and said[2] != "so":
+        return grammar.affirm(question)
+    return None
+
+
+def _ask_for_counted_subject(question: Tokens) -> Tokens | None:
+    counted = _counted(question, 1) if question[0].word in v.BE else None
+    if counted is None or counted[1] == len(question):
+        return None
+    return [*new_words("how many"), *counted[0], *_plural_verb(question[0]), *question[counted[1] :]]
+
+
+def _is_setting(tokens: Tokens) -> bool:
+    """Whether `tokens` is nothing, or only says where: what may follow the asserted value."""
+    if not tokens or words(tokens) == ["here"]:
+        return True
+    return tokens[0].word in ("in", "on", "at") and grammar.noun_phrase_end(tokens, 1) == len(tokens)
+
+
+def _ask_for_color_or_shape(question: Tokens) -> Tokens | None:
+    said = words(question)
+    for end in range(len(said), 2, -1):
+        kind = "color" if said[end - 1] in v.COLORS else "shape" if said[end - 1] in v.SHAPES else ""
+        if not kind:
+            continue
+        start = end - 1
+        while start > 2 and (said[start - 1] in _SHADES or (said[start - 1] == "and" and said[start - 2] in v.COLORS)):
+            start -= 2 if said[start - 1] == "and" else 1
+        before = said[start - 1]
+        if before in ("wearing", "wear") or (before in ("a", "an") and _is_verb_of(said, start - 2)):
+            return _ask_for_color_of_object(question, start - (before in ("a", "an")), end) if kind == "color" else None
+        if before in v.FUNCTION_WORDS and start > 2 or before.endswith("ing") and start > 3 and said[start - 2] != "the":
+            continue
+        if not _is_setting(question[end:]) or (said[0] not in v.BE and before not in ("look", "appear")):
+            continue
+        if said[end - 1] in v.NATURAL_COLORS.get(before, ()) and not _mentions_picture(said):
+            return None
+        return [*new_words(f"what {kind}"), *question[:start], *question[end:]]
+    return None
+
+
+def _is_verb_of(said: list[str], index: int) -> bool:
+    forms = lexicon.verb_forms(said[index])
+    return index > 1 and ("VBG" in forms if said[0] in v.BE else "VB" in forms)
+
+
+def _ask_for_color_of_object(question: Tokens, start: int, color_end: int) -> Tokens:
+    end = grammar.noun_phrase_end(question, color_end)
+    return [*new_words("what color"), *question[color_end:end], *question[:start], *question[end:]]
+
+
+def _ask_for_counted_object(question: Tokens) -> Tokens | None:
+    said = words(question)
+    for index in range(2, len(said) - 2):
+        if _is_verb_of(said, index) and (counted := _counted(question, index + 1)):
+            before = [token for token in question[: index + 1] if token.word != "only"]
+            return [*new_words("how many"), *counted[0], *before, *question[counted[1] :]]
+    return None
+
+
+def _ask_for_complement(question: Tokens) -> Tokens | None:
+    """ "Why is it made of wood", "why does it cost $5", "why does the sign say stop"."""
+    said = words(question)
+    for index in range(2, len(said) - 1):
+        word, following = said[index], said[index + 1]
+        asked = ""
+        if said[0] in v.DO and word == "cost" and lexicon.is_number(following):
+            asked = "how much"
+        elif said[0] in v.DO and word in ("show", "say", "read") and {"clock", "watch"} & set(said[:index]):
+            asked = "what time"
+        elif said[0] in v.DO and word in ("say", "read", "equal") and said[1] not in ("he", "she", "they"):
+            asked = "what" if following not in ("that", "to", "so") else ""
+        elif word in ("called", "named") or (said[index - 1], word) in (("made", "of"), ("made", "from")):
+            asked = "what"
+        elif word in ("on", "to") and said[index + 1 : index + 3] in (["the", "left"], ["the", "right"]):
+            if said[0] in v.BE and index + 3 == len(said) and grammar.noun_phrase_end(question, 1) == index:
+                return [*new_words("where"), *question[:index]]
+        if asked:
+            end = next((i for i in range(index + 2, len(said)) if _is_setting(question[i:])), len(said))
+            return [*new_words(asked), *question[: index + 1], *question[end:]]
+    return None
+
+
+def _ask_for_value(question: Tokens) -> Tokens | None:
+    """ "Why is the total $12", "why is x equal to 5 in the equation", "why is this landmark the Eiffel Tower"."""
+    said = words(question)
+    if said[0] not in v.BE:
+        return None
+    for end in range(len(said), 2, -1):
+        if not _is_setting(question[end:]):
+            continue
+        start = end
+        if end > 3 and lexicon.is_number(said[end - 2]) and lexicon.is_plural(said[end - 1]):
+            start -= 1  # A unit: "12 dollars".
+        while start > 2 and _is_value(question[start - 1]):
+            start -= 1
+        if start == end:
+            continue
+        if said[start - 2 : start] == ["equal", "to"]:
+            start -= 2
+        elif said[start - 1] == "of" and end - start > 1:
+            start = end - 1  # "... the capital of Wyoming Denver".
+        elif said[start - 1] in ("the", "option", "a") and said[start - 2] not in v.FUNCTION_WORDS and start > 3:
+            start -= 1
+        subject = question[1:start]
+        if not subject or said[start - 1] in v.FUNCTION_WORDS or said[start - 1].endswith(("ing", "ed")):
+            continue
+        if patterns.ANSWER_NOUNS.occur_in(subject) or said[1] in v.DEMONSTRATIVES:
+            return [*new_words("what"), *question[:start], *question[end:]]
+    return None
+
+
+def _is_value(token: Token) -> bool:
+    return token.word == QUOTE or lexicon.is_number(token.word) or token.text[:1].isupper()
+
+
+def _ask_about_comparison(question: Tokens) -> Tokens | None:
+    """ "Why is the cat larger than the dog" only claims that it is."""
+    return spaced(question) if question[0].word in v.BE and "than" in words(question) else None
+
+
+_ASKS: tuple[Callable[[Tokens], Tokens | None], ...] = (
+    _ask_for_complement,
+    _ask_for_counted_object,
+    _ask_for_color_or_shape,
+    _ask_for_value,
+    _ask_about_comparison,
+)
