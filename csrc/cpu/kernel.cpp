@@ -1,0 +1,125 @@
+// The CPU backend's entry points: picks the instruction set at run time and spreads rows over threads.
+#include <atomic>
+#include <exception>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include "tiled_head.h"
+
+namespace lqcd {
+namespace {
+
+template <class Format>
+LQCD_INLINE void run_row_as(const Call& call, int64_t row, float* scratch) {
+  TiledHead<Format> head(call, row, scratch);
+  const bool valid = head.locate();
+  if (call.contrast) {
+    float* out = call.contrast + row * call.vocabulary;
+    if (!valid || !head.write_contrast(out)) std::fill_n(out, call.vocabulary, NAN);
+  } else if (valid) {
+    select_token(head, Solo{}, true, call, row);
+  } else {
+    report(call, row, -1, NAN);
+  }
+}
+
+LQCD_INLINE void run_row(const Call& call, int64_t row, float* scratch) {
+  switch (call.neutral.dtype) {
+    case Dtype::kFloat32: return run_row_as<Float32>(call, row, scratch);
+    case Dtype::kFloat16: return run_row_as<Float16>(call, row, scratch);
+    case Dtype::kBfloat16: return run_row_as<Bfloat16>(call, row, scratch);
+  }
+}
+
+// run_row is inlined whole into each variant, and so compiled once for each instruction set.
+struct Variant {
+  const char* name;
+  void (*run_row)(const Call&, int64_t, float*);
+};
+
+void run_row_baseline(const Call& call, int64_t row, float* scratch) { run_row(call, row, scratch); }
+
+#ifdef __x86_64__
+__attribute__((target("avx2"))) void run_row_avx2(const Call& call, int64_t row, float* scratch) {
+  run_row(call, row, scratch);
+}
+
+__attribute__((target("avx512f,avx512bw,avx512dq,avx512vl"))) void run_row_avx512(const Call& call, int64_t row,
+                                                                                  float* scratch) {
+  run_row(call, row, scratch);
+}
+
+constexpr Variant kVariants[] = {{"sse2", run_row_baseline}, {"avx2", run_row_avx2}, {"avx512", run_row_avx512}};
+
+int64_t usable_variants() {
+  if (!__builtin_cpu_supports("avx2")) return 1;
+  const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  return avx512 ? 3 : 2;
+}
+#else
+#ifdef __aarch64__
+constexpr Variant kVariants[] = {{"neon", run_row_baseline}};
+#else
+constexpr Variant kVariants[] = {{"generic", run_row_baseline}};
+#endif
+
+int64_t usable_variants() { return 1; }
+#endif
+
+// With OpenMP these are the threads that torch already keeps spinning; a pool of our own would compete with them.
+template <class Work>
+void on_threads(int threads, Work work) {
+  if (threads == 1) return work();
+#ifdef _OPENMP
+#pragma omp parallel num_threads(threads)
+  work();
+#else
+  struct Joining : std::vector<std::thread> {
+    ~Joining() {
+      for (std::thread& thread : *this) thread.join();
+    }
+  } others;
+  for (int i = 1; i < threads; ++i) others.emplace_back(work);
+  work();
+#endif
+}
+
+void run(const Call& call, int threads, const Variant& variant) {
+  constexpr int64_t kLogitsWorthAThread = 1 << 16;
+  const int64_t logits = call.rows * call.vocabulary, tiles = (call.vocabulary + kTile - 1) / kTile;
+  if (call.rows == 1 || logits < kLogitsWorthAThread) threads = 1;
+  const int64_t workers = std::min<int64_t>(threads, call.rows);
+  const std::unique_ptr<float[]> scratch(new float[workers * tiles]);
+  const int64_t rows_per_claim = std::max<int64_t>(1, kLogitsWorthAThread / 4 / call.vocabulary);
+  std::atomic<int64_t> next_worker{0}, next_row{0};
+  // Always the whole team, even for fewer rows: OpenMP ends and restarts threads whenever the team's size changes.
+  on_threads(threads, [&] {
+    const int64_t worker = next_worker++;
+    if (worker >= workers) return;
+    for (int64_t first; (first = next_row.fetch_add(rows_per_claim)) < call.rows;) {
+      for (int64_t row = first; row < std::min(first + rows_per_claim, call.rows); ++row) {
+        variant.run_row(call, row, scratch.get() + worker * tiles);
+      }
+    }
+  });
+}
+
+}  // namespace
+}  // namespace lqcd
+
+// The variants that this processor can run, slowest first; null past the last.
+LQCD_EXPORT const char* lqcd_cpu_variant(int index) {
+  return index < lqcd::usable_variants() ? lqcd::kVariants[index].name : nullptr;
+}
+
+// Returns null, or what went wrong.
+LQCD_EXPORT const char* lqcd_cpu_run(const lqcd::Call* call, int threads, int variant) {
+  try {
+    lqcd::run(*call, threads, lqcd::kVariants[variant]);
+    return nullptr;
+  } catch (const std::exception&) {
+    return "out of memory or threads";
+  }
+}

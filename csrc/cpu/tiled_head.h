@@ -1,0 +1,242 @@
+// One row on one CPU thread: read the neutral logits once for each tile's maximum, then revisit only the tiles that
+// reach the cutoff. The loops are plain and branch-free, so the compiler vectorizes them for any instruction set.
+#pragma once
+
+#include <algorithm>
+#include <type_traits>
+
+#include "../formats.h"
+#include "../select.h"
+
+namespace lqcd {
+
+constexpr int32_t kTile = 512;
+constexpr int32_t kChunk = 128;  // how much of a tile is decoded at a time
+
+// The largest of `count` logits, or NaN if there is one. It compares bit patterns as integers, which needs no
+// conversion and, unlike a float maximum, vectorizes without giving up NaN.
+template <class Format>
+LQCD_INLINE float peak_of(const typename Format::Bits* data, int64_t stride, int32_t count) {
+  using Bits = typename Format::Bits;
+  using Signed = std::make_signed_t<Bits>;
+  Signed most_positive = -1;
+  Bits least_negative = Format::kNegativeInfinity, most_negative = 0;
+#pragma GCC unroll 4
+  for (int32_t i = 0; i < count; ++i) {
+    const Bits bits = data[i * stride];
+    most_positive = std::max(most_positive, static_cast<Signed>(bits));
+    least_negative = std::min(least_negative, bits);
+    most_negative = std::max(most_negative, bits);
+  }
+  if (most_negative > Format::kNegativeInfinity) return NAN;
+  return Format::decode(most_positive >= 0 ? static_cast<Bits>(most_positive) : least_negative);
+}
+
+// exp(x) for x <= 0, to a relative 2e-7; zero under e^-80. The library's expf does not vectorize.
+LQCD_INLINE float exp_of_nonpositive(float x) {
+  constexpr float kRounder = 0x1.8p23f;  // adding it leaves the nearest integer in the low bits
+  const float clamped = larger(x, -80.0f), shifted = clamped * 1.44269504f + kRounder, power = shifted - kRounder;
+  const float r = clamped - power * 0.693359375f + power * 2.12194440e-4f;  // ln 2 in two parts
+  const float high_terms = 1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720 + r * (1.0f / 5040)));
+  const float series = 1 + r * (1 + r * (0.5f + r * (1.0f / 6 + r * high_terms)));
+  const float scaled = bit_cast<float>(bit_cast<uint32_t>(series) + (bit_cast<uint32_t>(shifted) << 23));
+  return x < -80.0f ? 0.0f : scaled;
+}
+
+template <class Format>
+LQCD_INLINE void decode_chunk(Row<Format> row, int32_t start, int32_t count, float* out) {
+  if (row.stride == 1 && count == kChunk) {
+    for (int32_t i = 0; i < kChunk; ++i) out[i] = Format::decode(row.data[int64_t{start} + i]);
+  } else {
+    for (int32_t i = 0; i < kChunk; ++i) out[i] = i < count ? row[start + i] : -kInfinity;
+  }
+}
+
+template <class Format>
+class TiledHead {
+ public:
+  const Rule rule;
+  const Solo team{};
+
+  // `tile_best` is scratch with one value a tile.
+  LQCD_INLINE TiledHead(const Call& call, int64_t row, float* tile_best)
+      : rule(call, row),
+        call_(call),
+        row_(row),
+        neutral_(call.neutral, row),
+        vocabulary_(static_cast<int32_t>(call.vocabulary)),
+        tiles_((vocabulary_ + kTile - 1) / kTile),
+        tile_best_(tile_best) {}
+
+  // The one pass over the vocabulary. Afterwards tile_best_ bounds each tile's z from above; a survey makes it exact.
+  LQCD_INLINE bool locate() {
+    float peak = -kInfinity;
+    for (int32_t tile = 0; tile < tiles_; ++tile) {
+      const int32_t count = std::min(kTile, vocabulary_ - tile * kTile);
+      const auto* data = neutral_.data + int64_t{tile} * kTile * neutral_.stride;
+      const float best = neutral_.stride == 1 && count == kTile ? peak_of<Format>(data, 1, kTile)
+                                                                : peak_of<Format>(data, neutral_.stride, count);
+      if (best != best) return false;
+      tile_best_[tile] = best;
+      peak = larger(peak, best);
+    }
+    const float cutoff = cutoff_ = rule.cutoff(peak);
+    for (int32_t tile = 0; tile < tiles_; ++tile) tile_best_[tile] = tile_best_[tile] >= cutoff ? kInfinity : -kInfinity;
+    return rule.accepts(peak);
+  }
+
+  LQCD_INLINE Survey survey(float floor) {
+    Survey survey;
+    visit(floor, [&](int32_t start, const float* z) __attribute__((always_inline)) {
+      int32_t count = 0, least = INT32_MAX, best = INT32_MIN;
+      for (int32_t i = 0; i < kChunk; ++i) {
+        count += z[i] >= floor;
+        least = std::min(least, ordered(z[i] >= floor ? z[i] : kInfinity));
+        best = std::max(best, ordered(z[i]));
+      }
+      if (count && survey.count + count <= Shortlist::kCapacity) {
+        for (int32_t i = 0, slot = survey.count; i < kChunk; ++i) {
+          if (z[i] >= floor) list_.tokens[slot] = start + i, list_.z[slot++] = z[i];
+        }
+      }
+      const float chunk_best = unordered(best);
+      const int32_t place = chunk_best > survey.best ? std::find(z, z + kChunk, chunk_best) - z : 0;
+      survey.merge({count, start + place, chunk_best, unordered(least)});
+      float& tile_best = tile_best_[start / kTile];
+      tile_best = last_tile_ == start / kTile ? larger(tile_best, chunk_best) : chunk_best;
+      last_tile_ = start / kTile;
+    });
+    last_tile_ = -1;
+    return survey;
+  }
+
+  LQCD_INLINE Split split(float pivot, float best) {
+    Split split;
+    const float passed_over = visit(pivot, [&](int32_t, const float* z) __attribute__((always_inline)) {
+      int32_t count = 0, least_above = INT32_MAX, best_below = INT32_MIN;
+      for (int32_t i = 0; i < kChunk; ++i) {
+        count += z[i] >= pivot;
+        least_above = std::min(least_above, ordered(z[i] >= pivot ? z[i] : kInfinity));
+        best_below = std::max(best_below, ordered(z[i] >= pivot ? -kInfinity : z[i]));
+      }
+      float weights[kChunk];
+      const bool needs_mass = count && rule.top_p < 1;
+      split.merge({needs_mass ? weigh(z, pivot, best, weights) : 0, count, unordered(least_above),
+                   unordered(best_below)});
+    });
+    split.best_below = larger(split.best_below, passed_over);
+    return split;
+  }
+
+  LQCD_INLINE Draw draw(float floor, float best) {
+    Draw draw;
+    float odds = 0;  // a little under exp(draw.score)
+    visit(floor, [&](int32_t start, const float* z) __attribute__((always_inline)) {
+      float weights[kChunk], uniforms[kChunk];
+      draw.mass += weigh(z, floor, best, weights);
+      int32_t count = 0;
+      for (int32_t i = 0; i < kChunk; ++i) count += weights[i] > 0;
+      const bool dense = count > kChunk / 4;
+      if (dense) {
+        const Noise noise = rule.noise;
+        for (int32_t i = 0; i < kChunk; ++i) uniforms[i] = noise.uniform(start + i);
+      }
+      for (int32_t i = 0; i < kChunk; ++i) {
+        if (!dense && weights[i] == 0) continue;
+        // The noise is at most -log(uniform), so nearly every token loses without a logarithm being taken.
+        const float uniform = dense ? uniforms[i] : rule.noise.uniform(start + i);
+        if (weights[i] <= uniform * odds) continue;
+        const float log_weight = rule.log_weight(z[i], best);
+        draw.merge({0, log_weight + gumbel(uniform), log_weight, start + i});
+        odds = 0.999f * expf(draw.score);
+      }
+    });
+    return draw;
+  }
+
+  // Writes the row's z, and returns whether it is valid.
+  LQCD_INLINE bool write_contrast(float* out) {
+    int32_t invalid = 0;
+    std::fill_n(out, vocabulary_, -kInfinity);
+    visit(-FLT_MAX, [&](int32_t start, const float* z) __attribute__((always_inline)) {
+      for (int32_t i = 0; i < kChunk; ++i) invalid |= z[i] == kInfinity;
+      std::copy_n(z, std::min(kChunk, vocabulary_ - start), out + start);
+    });
+    return !invalid;
+  }
+
+  LQCD_INLINE const Shortlist& shortlist() const { return list_; }
+
+ private:
+  // Integers that sort like the floats they stand for; their minimum and maximum vectorize.
+  static LQCD_INLINE int32_t flip_negative(int32_t bits) { return bits ^ ((bits >> 31) & INT32_MAX); }
+  static LQCD_INLINE int32_t ordered(float value) { return flip_negative(bit_cast<int32_t>(value)); }
+  static LQCD_INLINE float unordered(int32_t key) { return bit_cast<float>(flip_negative(key)); }
+
+  // Fills in each token's unnormalized probability, zero under the floor, and returns the sum.
+  LQCD_INLINE float weigh(const float* z, float floor, float best, float* weights) const {
+    for (int32_t i = 0; i < kChunk; ++i) {
+      weights[i] = exp_of_nonpositive(z[i] >= floor ? rule.log_weight(z[i], best) : -kInfinity);
+    }
+    // Sixteen running sums in a fixed order: the result is the same on every instruction set.
+    float sums[16] = {}, total = 0;
+    for (int32_t i = 0; i < kChunk; i += 16) {
+      for (int32_t lane = 0; lane < 16; ++lane) sums[lane] += weights[i + lane];
+    }
+    for (const float sum : sums) total += sum;
+    return total;
+  }
+
+  // Calls function(start, z) for each chunk that may reach the floor; z is -inf outside the head. Returns the best z
+  // of the tiles that it passed over.
+  template <class Function>
+  LQCD_INLINE float visit(float floor, Function function) {
+    float passed_over = -kInfinity;
+    for (int32_t tile = 0; tile < tiles_; ++tile) {
+      if (tile_best_[tile] < floor) {
+        if (tile_best_[tile] > passed_over) passed_over = tile_best_[tile];
+        continue;
+      }
+      for (int32_t start = tile * kTile; start < std::min(vocabulary_, (tile + 1) * kTile); start += kChunk) {
+        float z[kChunk];
+        if (contrast_chunk(start, z)) function(start, z);
+      }
+    }
+    return passed_over;
+  }
+
+  // False if the chunk holds no token of the head, in which case the leading logits are not read.
+  LQCD_INLINE bool contrast_chunk(int32_t start, float* z) const {
+    const int32_t count = std::min(kChunk, vocabulary_ - start);
+    const float cutoff = cutoff_;
+    float neutral[kChunk], leading[kChunk];
+    decode_chunk(neutral_, start, count, neutral);
+    int32_t members = 0;
+    for (int32_t i = 0; i < kChunk; ++i) members += neutral[i] >= cutoff;
+    if (!members) return false;
+    if (call_.leading.dtype == Dtype::kFloat32) {
+      decode_chunk(Row<Float32>(call_.leading, row_), start, count, leading);
+    } else if (call_.leading.dtype == Dtype::kFloat16) {
+      decode_chunk(Row<Float16>(call_.leading, row_), start, count, leading);
+    } else {
+      decode_chunk(Row<Bfloat16>(call_.leading, row_), start, count, leading);
+    }
+    const Rule local = rule;
+    for (int32_t i = 0; i < kChunk; ++i) {
+      const float contrast = local.contrast(neutral[i], leading[i]);
+      z[i] = neutral[i] >= cutoff ? contrast : -kInfinity;
+    }
+    return true;
+  }
+
+  const Call& call_;
+  const int64_t row_;
+  const Row<Format> neutral_;
+  const int32_t vocabulary_, tiles_;
+  float* const tile_best_;
+  float cutoff_ = 0;
+  int32_t last_tile_ = -1;
+  Shortlist list_;
+};
+
+}  // namespace lqcd

@@ -1,0 +1,55 @@
+// Counter-based noise: a token's value depends on its coordinates alone, so any subset can be made in any order.
+#pragma once
+
+#include <math.h>
+
+#include "call.h"
+
+namespace lqcd {
+
+struct Words {
+  uint32_t a, b, c, d;
+};
+
+// Philox4x32-10 (Salmon et al., 2011).
+LQCD_INLINE Words philox(Words counter, uint64_t key) {
+  uint32_t key_low = static_cast<uint32_t>(key), key_high = static_cast<uint32_t>(key >> 32);
+#ifdef __CUDA_ARCH__
+#pragma unroll
+#elif !defined(__CUDACC__)
+#pragma GCC unroll 10
+#endif
+  for (int round = 0; round < 10; ++round) {
+    const uint64_t first = uint64_t{0xD2511F53} * counter.a, second = uint64_t{0xCD9E8D57} * counter.c;
+    counter = {static_cast<uint32_t>(second >> 32) ^ counter.b ^ key_low, static_cast<uint32_t>(second),
+               static_cast<uint32_t>(first >> 32) ^ counter.d ^ key_high, static_cast<uint32_t>(first)};
+    key_low += 0x9E3779B9;
+    key_high += 0xBB67AE85;
+  }
+  return counter;
+}
+
+// In (0, 1). Floats are dense near 0, so 64 bits there resolve probabilities down to 2^-64.
+LQCD_INLINE float uniform_from_bits(uint32_t high, uint32_t low) {
+  const float value = (static_cast<float>(high) + (static_cast<float>(low) + 0.5f) * 0x1p-32f) * 0x1p-32f;
+  constexpr float kBelowOne = 1.0f - 0x1p-24f;
+  return value < kBelowOne ? value : kBelowOne;
+}
+
+// Small uniforms give the large noise that unlikely tokens need to win. The usual -log(-log(u)) takes it from
+// uniforms near 1, where floats are too coarse.
+LQCD_INLINE float gumbel(float uniform) { return -logf(-log1pf(-uniform)); }
+
+struct Noise {
+  uint64_t seed, offset;
+  uint32_t stream;  // tells apart the rows that share a seed
+
+  LQCD_INLINE float uniform(int32_t token) const {
+    const Words bits = philox(
+        {static_cast<uint32_t>(token), stream, static_cast<uint32_t>(offset), static_cast<uint32_t>(offset >> 32)},
+        seed);
+    return uniform_from_bits(bits.a, bits.b);
+  }
+};
+
+}  // namespace lqcd

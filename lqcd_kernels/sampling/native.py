@@ -1,0 +1,92 @@
+"""The `cpu` and `cuda` backends: the libraries built from csrc/, called through their plain C interface."""
+
+from __future__ import annotations
+
+import ctypes
+import itertools
+import struct
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from .parameters import DTYPES, Parameters
+
+_CALL = struct.Struct("=" + "Qqqq" * 2 + "qq" + "QQQ" + "Qqd" * 4 + "Qqq" * 3 + "q")  # lqcd::Call in csrc/call.h
+_DTYPE_CODES = {dtype: code for code, dtype in enumerate(DTYPES)}
+
+
+class NativeKernel:
+    def sample(
+        self, neutral: Tensor, leading: Tensor, parameters: Parameters, logprobs: bool
+    ) -> tuple[Tensor, Tensor | None]:
+        rows, device = neutral.shape[0], neutral.device
+        tokens = torch.empty(rows, dtype=torch.int64, device=device)
+        logprob = torch.empty(rows, dtype=torch.float32, device=device) if logprobs else None
+        outputs = tokens.data_ptr(), 0 if logprob is None else logprob.data_ptr(), 0
+        self._run(_pack(neutral, leading, outputs, parameters), device)
+        return tokens, logprob
+
+    def contrast(self, neutral: Tensor, leading: Tensor, parameters: Parameters) -> Tensor:
+        z = torch.empty(neutral.shape, dtype=torch.float32, device=neutral.device)
+        self._run(_pack(neutral, leading, (0, 0, z.data_ptr()), parameters), neutral.device)
+        return z
+
+    def _run(self, call: bytes, device: torch.device) -> None:
+        raise NotImplementedError
+
+
+class CpuKernel(NativeKernel):
+    def __init__(self) -> None:
+        library = _load("cpu", "a C++17 compiler (g++ or clang++)")
+        library.lqcd_cpu_variant.restype = library.lqcd_cpu_run.restype = ctypes.c_char_p
+        names = itertools.takewhile(bool, map(library.lqcd_cpu_variant, itertools.count()))
+        self.instruction_sets = [name.decode() for name in names]
+        self.variant = len(self.instruction_sets) - 1
+        self._entry = library.lqcd_cpu_run
+
+    def _run(self, call: bytes, device: torch.device) -> None:
+        if error := self._entry(call, torch.get_num_threads(), self.variant):
+            raise RuntimeError(f"the cpu kernel failed: {error.decode()}")
+
+
+class CudaKernel(NativeKernel):
+    def __init__(self) -> None:
+        self._entry = _load("cuda", "nvcc").lqcd_cuda_run
+        self._entry.restype = ctypes.c_char_p
+        self._entry.argtypes = ctypes.c_char_p, ctypes.c_int, ctypes.c_void_p
+
+    def _run(self, call: bytes, device: torch.device) -> None:
+        # The raw handle is what Triton and Inductor launch on; a torch.cuda.Stream takes microseconds to build.
+        with torch.cuda._DeviceGuard(device.index):
+            error = self._entry(call, device.index, torch._C._cuda_getCurrentRawStream(device.index))
+        if error:
+            raise RuntimeError(f"the cuda kernel failed to launch: {error.decode()}")
+
+
+def _load(name: str, compiler: str) -> ctypes.CDLL:
+    path = Path(__file__).with_name(f"lib_{name}.so")
+    if not path.exists():
+        raise ImportError(f"its library was not built; install {compiler}, then reinstall lqcd_kernels")
+    return ctypes.CDLL(str(path))
+
+
+def _pack(neutral: Tensor, leading: Tensor, outputs: tuple[int, int, int], parameters: Parameters) -> bytes:
+    fields: list[float] = [
+        *(_address(neutral), *neutral.stride(), _DTYPE_CODES[neutral.dtype]),
+        *(_address(leading), *leading.stride(), _DTYPE_CODES[leading.dtype]),
+        *neutral.shape,
+        *outputs,
+    ]
+    for value in parameters:
+        if isinstance(value, (float, int)):
+            fields += 0, 0, value
+        else:
+            fields += _address(value), value.stride(0) if value.ndim else 0, 0
+    return _CALL.pack(*fields, parameters.seed_per_row)
+
+
+def _address(tensor: Tensor) -> int:
+    if not (address := tensor.data_ptr()):
+        raise TypeError(f"a {type(tensor).__name__} has no memory of its own for the kernel to read; pass a plain tensor")
+    return address

@@ -1,0 +1,48 @@
+"""The random numbers behind a draw, in plain torch. csrc/philox.h and the Triton kernels make the same ones."""
+
+from __future__ import annotations
+
+import threading
+
+import torch
+from torch import Tensor
+
+_WORD = 0xFFFFFFFF
+_generator_lock = threading.Lock()
+
+
+def philox(counter: tuple[Tensor, Tensor, Tensor, Tensor], key: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Philox4x32-10 on int64 tensors that hold one 32-bit word each; `key` holds two."""
+    a, b, c, d = counter
+    key_low, key_high = key & _WORD, (key >> 32) & _WORD
+    for _ in range(10):
+        first, second = a * 0xD2511F53, c * 0xCD9E8D57
+        a, b = ((second >> 32) ^ b ^ key_low) & _WORD, second
+        c, d = ((first >> 32) ^ d ^ key_high) & _WORD, first
+        key_low, key_high = key_low + 0x9E3779B9, key_high + 0xBB67AE85
+    return a, b & _WORD, c, d & _WORD
+
+
+def gumbel_from_bits(high: Tensor, low: Tensor) -> Tensor:
+    """Large noise comes from uniforms near 0, where float32 is dense enough to give unlikely tokens their turn."""
+    uniform = (high.float() + (low.float() + 0.5) * 2**-32) * 2**-32
+    return -torch.log(-torch.log1p(-uniform.clamp(max=1 - 2**-24)))
+
+
+def gumbel(tokens: Tensor, stream: Tensor, seed: Tensor, offset: Tensor) -> Tensor:
+    high, low, _, _ = philox((tokens, stream, offset & _WORD, (offset >> 32) & _WORD), seed)
+    return gumbel_from_bits(high, low)
+
+
+def fresh_seed(device: torch.device) -> int | Tensor:
+    """A seed from torch's generator for the device."""
+    if torch.compiler.is_compiling():
+        return torch.randint(2**63 - 1, (), device=device)
+    if device.type == "cuda" and not torch.cuda.is_current_stream_capturing():
+        # Advancing the generator on the host saves a launch. A graph needs the tensor, to draw afresh on replay.
+        generator = torch.cuda.default_generators[device.index]
+        with _generator_lock:
+            position = generator.get_offset()
+            generator.set_offset(position + 4)
+        return (generator.initial_seed() + (position + 1) * 0x9E3779B97F4A7C15) % 2**64 - 2**63
+    return torch.empty((), dtype=torch.int64, device=device).random_()

@@ -1,0 +1,1 @@
+"""The `triton` backend. `launch` holds its entry points."""

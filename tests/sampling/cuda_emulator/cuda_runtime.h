@@ -1,0 +1,1 @@
+// Stands in for CUDA's header. emulator.cpp defines what kernel.cu uses.

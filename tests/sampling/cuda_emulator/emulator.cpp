@@ -1,0 +1,199 @@
+// Runs csrc/cuda/kernel.cu on a CPU, with a fiber for each GPU thread. Each warp runs as far ahead as barriers let it,
+// in an order that changes from row to row, so a missing barrier shows up as a wrong token. It says nothing of speed
+// or of the GPU's memory model. Compile with -DEMULATED_ARCH=800 or 900.
+#undef _FORTIFY_SOURCE  // its longjmp refuses to switch stacks
+#include <setjmp.h>
+#include <ucontext.h>
+
+#include <algorithm>
+#include <memory>
+#include <numeric>
+#include <random>
+#include <vector>
+
+#include "cuda/team_head.h"
+
+struct dim3 {
+  unsigned x, y, z;
+  dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
+};
+
+namespace emulator {
+
+struct Barrier {
+  int64_t arrivals = 0;
+};
+
+struct Fiber {
+  jmp_buf state;
+  bool launched = false, started = false, done = true;
+  int64_t shuffles = 0, barriers = 0;
+};
+
+constexpr int kMaxFibers = 8 * 1024, kStack = 16 << 10, kSharedBytes = 48 << 10;
+std::vector<Fiber> fibers(kMaxFibers);
+const std::unique_ptr<char[]> stacks(new char[size_t{kMaxFibers} * kStack]);
+alignas(16) unsigned char shared[8][kSharedBytes];
+uint32_t lanes[kMaxFibers / 32][2][32];
+std::vector<Barrier> warps;
+Barrier cluster;
+jmp_buf scheduler;
+int current, threads, blocks;
+unsigned first_block;
+int64_t progress;
+const char* fault;
+void (*body)();
+
+void yield() {
+  if (!_setjmp(fibers[current].state)) _longjmp(scheduler, 1);
+}
+
+void wait(const Barrier& barrier, int64_t arrivals) {
+  while (barrier.arrivals < arrivals) yield();
+  ++progress;
+}
+
+void arrive() { ++cluster.arrivals, ++fibers[current].barriers, ++progress; }
+void wait_for_cluster() { wait(cluster, fibers[current].barriers * threads * blocks); }
+
+void fiber_main() {
+  for (;;) {
+    body();
+    fibers[current].done = true, ++progress;
+    yield();
+  }
+}
+
+void resume(int index) {
+  Fiber& fiber = fibers[current = index];
+  if (fiber.done || _setjmp(scheduler)) return;
+  fiber.started = true;
+  if (fiber.launched) _longjmp(fiber.state, 1);
+  fiber.launched = true;
+  ucontext_t context;
+  getcontext(&context);
+  context.uc_stack = {stacks.get() + size_t{kStack} * index, 0, kStack};
+  makecontext(&context, fiber_main, 0);
+  setcontext(&context);
+}
+
+void run_cluster() {
+  const int total = threads * blocks;
+  for (int i = 0; i < total; ++i) fibers[i].done = fibers[i].started = false, fibers[i].shuffles = fibers[i].barriers = 0;
+  memset(shared, 0x7F, blocks * kSharedBytes);
+  cluster = {};
+  warps.assign(total / 32, {});
+  std::vector<int> order(total / 32);
+  std::iota(order.begin(), order.end(), 0);
+  static std::mt19937 random(0);
+  for (int64_t before = -1; before != progress;) {
+    before = progress;
+    std::shuffle(order.begin(), order.end(), random);
+    for (const int warp : order) {
+      for (int64_t seen = -1; seen != progress;) {
+        seen = progress;
+        for (int lane = 0; lane < 32; ++lane) resume(warp * 32 + lane);
+      }
+    }
+  }
+  for (int i = 0; i < total; ++i) {
+    if (!fibers[i].done) fault = "deadlock", fibers[i].launched = false;
+  }
+}
+
+struct ClusterGroup {
+  int num_blocks() const { return blocks; }
+  int block_rank() const { return current / threads; }
+  void barrier_arrive() const { arrive(); }
+  void barrier_wait() const { wait_for_cluster(); }
+  void sync() const { arrive(), wait_for_cluster(); }
+
+  template <class T>
+  T* map_shared_rank(T*, int block) const {
+    const auto first = fibers.begin() + block * threads;
+    if (std::none_of(first, first + threads, [](const Fiber& fiber) { return fiber.started && !fiber.done; })) {
+      fault = "access to the shared memory of a block that is not running";
+    }
+    return reinterpret_cast<T*>(shared[block]);
+  }
+};
+
+}  // namespace emulator
+
+namespace cooperative_groups {
+emulator::ClusterGroup this_cluster() { return {}; }
+}  // namespace cooperative_groups
+
+uint32_t __shfl_xor_sync(unsigned, uint32_t value, int distance) {
+  using namespace emulator;
+  const int64_t turn = ++fibers[current].shuffles;
+  lanes[current / 32][turn % 2][current % 32] = value;
+  ++warps[current / 32].arrivals, ++progress;
+  wait(warps[current / 32], turn * 32);
+  return lanes[current / 32][turn % 2][current % 32 ^ distance];
+}
+
+void __syncthreads() { emulator::ClusterGroup().sync(); }
+int32_t atomicAdd(int32_t* address, int32_t value) { return (*address += value) - value; }
+
+#define threadIdx dim3(emulator::current % emulator::threads)
+#define blockIdx dim3(emulator::first_block + emulator::current / emulator::threads)
+#define __CUDA_ARCH__ EMULATED_ARCH
+#define __device__
+#define __global__
+#define __shared__
+#define __grid_constant__
+#define __forceinline__
+#define __launch_bounds__(...)
+
+using cudaError_t = const char*;
+using cudaStream_t = void*;
+constexpr cudaError_t cudaSuccess = nullptr;
+constexpr int cudaDevAttrMultiProcessorCount = 0, cudaLaunchAttributeClusterDimension = 0;
+struct cudaFuncAttributes {
+  int ptxVersion = EMULATED_ARCH / 10;
+};
+struct cudaLaunchAttribute {
+  int id;
+  struct {
+    dim3 clusterDim;
+  } val;
+};
+struct cudaLaunchConfig_t {
+  dim3 gridDim, blockDim;
+  size_t dynamicSmemBytes;
+  cudaStream_t stream;
+  cudaLaunchAttribute* attrs;
+  unsigned numAttrs;
+};
+using Kernel = void (*)(lqcd::Call);
+const char* cudaGetErrorString(cudaError_t error) { return error; }
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes*, Kernel) { return cudaSuccess; }
+cudaError_t cudaDeviceGetAttribute(int* processors, int, int) { return *processors = 16, cudaSuccess; }
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, Kernel kernel, const lqcd::Call& call);
+
+#include "cuda/kernel.cu"
+
+namespace {
+
+const lqcd::Call* running;
+
+// In place of the kernel's entry, whose __shared__ array cannot be made one for each block.
+template <class Format>
+void enter() {
+  static_assert(sizeof(lqcd::Shared) <= emulator::kSharedBytes);
+  lqcd::run_block<Format>(*running, *reinterpret_cast<lqcd::Shared*>(emulator::shared[emulator::current / emulator::threads]));
+}
+
+}  // namespace
+
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, Kernel kernel, const lqcd::Call& call) {
+  using namespace emulator;
+  using namespace lqcd;
+  running = &call, fault = nullptr;
+  body = kernel == lqcd_rows<Float32> ? enter<Float32> : kernel == lqcd_rows<Float16> ? enter<Float16> : enter<Bfloat16>;
+  threads = config->blockDim.x;
+  blocks = config->numAttrs ? config->attrs->val.clusterDim.x : 1;
+  for (first_block = 0; first_block < config->gridDim.x && !fault; first_block += blocks) run_cluster();
+  return fault;
+}

@@ -1,0 +1,132 @@
+"""Argument checks, dispatch, and torch.compile."""
+
+import subprocess
+import sys
+from math import inf, nan
+
+import numpy as np
+import pytest
+import torch
+from torch._dynamo.testing import CompileCounterWithBackend
+
+import lqcd_kernels as lqcd
+from lqcd_kernels.sampling import backends, native
+from tests.conftest import HAS_GPU
+from tests.sampling.logits import flat, peaked
+
+X = torch.zeros(2, 5)
+DEVICE = "cuda" if HAS_GPU else "cpu"
+
+
+@pytest.mark.parametrize(
+    ("neutral", "leading", "error", "message"),
+    [
+        (X, X[:, :4], ValueError, r"differ in shape: \[2, 5\] and \[2, 4\]"),
+        (X, X[:1], ValueError, "differ in shape"),
+        (X[None], X[None], ValueError, r"logits\[:, -1\]"),
+        (X[:, :0], X[:, :0], ValueError, "vocabulary"),
+        (X[:, :1].expand(2, 2**24 + 1),) * 2 + (ValueError, "vocabulary"),
+        (X.long(), X, TypeError, "neutral logits must be float32.*int64"),
+        (X, X.double(), TypeError, "leading logits must be float32.*float64"),
+        (X.numpy(), X, TypeError, "neutral must be a torch.Tensor, not ndarray"),
+        (X, X.to("meta"), ValueError, "different devices: cpu and meta"),
+    ],
+)
+@pytest.mark.parametrize("function", [lqcd.sample, lqcd.contrast])
+def test_bad_logits_are_named(function, neutral, leading, error, message):
+    with pytest.raises(error, match=message):
+        function(neutral, leading)
+
+
+@pytest.mark.parametrize(
+    ("name", "error", "values"),
+    [
+        ("alpha", ValueError, [-0.1, nan, inf, 1e39, torch.zeros(3), torch.zeros(2, 1), torch.zeros(2, device="meta")]),
+        ("beta", ValueError, [-0.1, 1.01, nan]),
+        ("temperature", ValueError, [-1, nan, inf]),
+        ("top_p", ValueError, [0, 1.01, nan]),
+        ("top_k", ValueError, [-1]),
+        ("seed", ValueError, [2**64, torch.zeros(1, dtype=torch.int64)]),
+        ("offset", ValueError, [-1]),
+        ("backend", ValueError, ["gpu"]),
+        ("alpha", TypeError, ["0.1", None, [0.1, 0.1]]),
+        ("top_k", TypeError, [2.5, torch.ones(2)]),
+        ("seed", TypeError, [1.0, torch.ones(2)]),
+    ],
+)
+def test_bad_parameters_are_named(name, error, values):
+    for value in values:
+        with pytest.raises(error, match=name):
+            lqcd.sample(X, X, **{name: value})
+
+
+def test_numpy_scalars_are_numbers():
+    pair = peaked(4, 300)
+    tokens = lqcd.sample(*pair, alpha=np.float32(0.5), top_k=np.int64(3), seed=np.uint64(9))
+    assert torch.equal(tokens, lqcd.sample(*pair, alpha=0.5, top_k=3, seed=9))
+
+
+@pytest.mark.parametrize(("name", "device"), [("cuda", "cpu"), ("cpu", "meta"), ("triton", "meta")])
+def test_a_named_backend_says_why_it_cannot_serve(name, device):
+    with pytest.raises(RuntimeError, match=f"the {name} backend cannot serve: .*(on {device}|No module)"):
+        lqcd.sample(X.to(device), X.to(device), backend=name)
+
+
+def test_auto_takes_the_native_kernel_on_a_cpu():
+    assert isinstance(backends.kernel_for("auto", torch.device("cpu")), native.CpuKernel)
+
+
+def test_without_the_library_auto_warns_and_cpu_refuses(monkeypatch, tmp_path, request):
+    for cached in (backends.kernel_for, backends.fastest):
+        cached.cache_clear()
+        request.addfinalizer(cached.cache_clear)
+    monkeypatch.setattr(native, "__file__", str(tmp_path / "native.py"))
+    with pytest.warns(RuntimeWarning, match="slower torch backend"):
+        assert lqcd.sample(X, X, temperature=0).tolist() == [0, 0]
+    with pytest.raises(RuntimeError, match=r"not built; install a C\+\+17 compiler"):
+        lqcd.sample(X, X, backend="cpu")
+
+
+def test_threads_do_not_change_the_result(request):
+    request.addfinalizer(lambda threads=torch.get_num_threads(): torch.set_num_threads(threads))
+    pair, results = flat(37, 4001), []
+    for threads in (1, 3, 50):
+        torch.set_num_threads(threads)
+        results.append(lqcd.sample(*pair, seed=1, backend="cpu").tolist())
+    assert results[0] == results[1] == results[2]
+
+
+def test_sampling_never_imports_transformers():
+    program = (
+        "import sys, torch, lqcd_kernels as lqcd; lqcd.sample(torch.ones(3), torch.ones(3));"
+        "print('transformers' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"
+
+
+@pytest.fixture
+def compiler():
+    torch.compiler.reset()
+    return CompileCounterWithBackend("inductor")
+
+
+def test_compiles_whole_and_stops_recompiling(compiler):
+    def step(neutral, leading, alpha, seed):
+        options = {"alpha": alpha, "seed": seed, "top_k": 5, "return_logprobs": True}
+        return lqcd.sample(neutral, leading, **options), lqcd.contrast(neutral, leading, alpha=alpha)
+
+    compiled = torch.compile(step, fullgraph=True, backend=compiler)
+    for rows, alpha, seed in [(16, 0.1, 5), (15, 0.2, 6), (14, 0.3, 7), (9, 1.5, 2**40), (8, 0.7, 9)]:
+        arguments = *(logits.to(DEVICE) for logits in peaked(rows, 300)), alpha, seed
+        torch.testing.assert_close(compiled(*arguments), step(*arguments), rtol=0, atol=0)
+    assert compiler.frame_count <= 2  # torch.compile specializes once, then generalizes
+
+
+def test_compiled_calls_draw_afresh_and_reproducibly(compiler):
+    compiled = torch.compile(lambda x: (lqcd.sample(x, x), lqcd.sample(x, x)), fullgraph=True, backend=compiler)
+    logits = torch.zeros(4, 1000, device=DEVICE)
+    torch.manual_seed(0)
+    draws = [tuple(tokens.tolist()) for _ in range(2) for tokens in compiled(logits)]
+    assert len(set(draws)) == 4
+    torch.manual_seed(0)
+    assert tuple(compiled(logits)[0].tolist()) == draws[0]
