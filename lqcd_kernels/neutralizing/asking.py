@@ -36,11 +36,13 @@ def starts_command(tokens: Tokens) -> bool:
         return True
     if second in v.AUXILIARIES or (first, second) == ("answer", ":") or patterns.PERSONAL_CUES.at_start(tokens):
         return False
+    if patterns.REMINDERS.at_start(tokens):
+        return False
     if first in v.COMMAND_VERBS:
         return not (first in ("think", "guess") and second in ("it", "so", "there", "this", "that", "not"))
     takes_object = second in v.DETERMINERS or second in ("me", "it", "them")
     is_verb = "VB" in lexicon.verb_forms(first) and not lexicon.can_be(first, "ADJ")
-    return takes_object and is_verb and not patterns.REMINDERS.at_start(tokens)
+    return takes_object and is_verb
 
 
 def starts_question_mid_sentence(tokens: Tokens) -> bool:
@@ -50,7 +52,7 @@ def starts_question_mid_sentence(tokens: Tokens) -> bool:
         for token in tokens[1:_WH_PHRASE_LENGTH]:
             if token.word in v.AUXILIARIES:
                 return first not in ("which", "who") or token is not tokens[1] or word_at(tokens, 2) in v.DETERMINERS
-            if token.word in v.SUBJECT_PRONOUNS or (token.word == "the" and token is tokens[1]):
+            if token.word in v.SUBJECT_PRONOUNS or (token.word in v.DETERMINERS and token is tokens[1]):
                 return False
         return first == "how" and second == "many"
     if first in v.AUXILIARIES:

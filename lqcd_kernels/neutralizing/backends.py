@@ -34,7 +34,9 @@ class TransformersBackend:
         if isinstance(model, str | os.PathLike):
             model, processor = _load(os.fspath(model), processor)
         elif not hasattr(model, "generate"):
-            raise TypeError(f"model must be a model id, a path or a model that can generate, got {type(model).__name__}")
+            raise TypeError(
+                f"model must be a model id, a path or a model that can generate, got {type(model).__name__}"
+            )
         elif processor is None:
             raise ValueError("a loaded model needs its tokenizer or processor as the second argument")
         self._model, self._batch_size = model, int(batch_size)

@@ -19,7 +19,7 @@ _CLAIM_SUBJECTS = ("it", "that", "this", "there", "they", "he", "she", "those", 
 # After these the clause goes on: "Is this what I think it is?".
 _UNFINISHED = (
     v.WH_WORDS | v.CONJUNCTIONS | v.POSSESSIVES
-    | frozenset("the a an to of as than think say says said believe know sure like me mean why".split())
+    | frozenset(["the", "a", "an", "to", "of", "as", "than", "think", "say", "says", "said", "believe", "know", "remember", "sure", "like", "me", "mean", "why"])
 )  # fmt: skip
 
 
@@ -65,7 +65,11 @@ def without_asides(body: Tokens) -> Tokens:
 
 
 def _has_tag(tokens: Tokens) -> bool:
-    return bool(split_tag(tokens, has_question_mark=False)[1])
+    if word_at(tokens, 0) in ("a", "an") and tokens[-1].word == "right":
+        return len(tokens) < 5
+    claim, tag = split_tag(tokens, has_question_mark=False)
+    # In "How many, not counting the baby, are there?" the question itself goes on.
+    return bool(tag) and (grammar.is_clause(claim) or tag[0].word not in v.AUXILIARIES or "not" in words(tag))
 
 
 def _is_claim(tokens: Tokens) -> bool:
@@ -111,7 +115,8 @@ def _is_finished(before: Tokens, rest: Tokens) -> bool:
     """Whether `before` can stand alone, so that `rest` is not its predicate or its object."""
     claim = bare_claim(before)
     if grammar.is_clause(claim):
-        return before[-1].word not in v.PREPOSITIONS and (has_cue(before) or _is_claim(claim) or rest[0].text.istitle())
+        is_marked = has_cue(before) or _is_claim(claim) or rest[0].text.istitle() or rest[0].word in ("what", "how")
+        return is_marked and before[-1].word not in v.PREPOSITIONS
     surely_asks = rest[0].word in v.WH_WORDS or word_at(rest, 1) in v.SUBJECT_PRONOUNS
     return surely_asks and has_cue(before)
 
@@ -126,7 +131,7 @@ def _end_of_ask(body: Tokens, has_question_mark: bool, *, after_statement: bool 
             continue
         start = _joint_end(body, index)
         rest = body[start:]
-        if not rest or body[index].word == ":" and starts_command(body):
+        if not rest or (body[index].word == ":" and starts_command(body)):
             return None
         if after_statement:
             # "A ticket costs $4, and I think ...": only a sum's inputs are worth saving from the cue.
@@ -146,13 +151,18 @@ def _starts_remark(rest: Tokens, joint: list[str]) -> bool:
     clause = rest[: next((i for i, t in enumerate(rest) if t.word in _PAUSES), len(rest))]
     if starts_question(rest):
         return word_at(rest, 1) == "not" and joint != ["and"] and len(rest) > 3
+    if word_at(rest, 0) == "which" and patterns.PERSONAL_CUES.at_start(rest, 1) and len(rest) == len(clause):
+        return True
     if starts_command(rest) or word_at(rest, 0) in ("or", "if", "when", "which", "who", "assuming"):
         return patterns.PUSHBACK.match(rest) and bool(joint) and joint[0] in _PAUSES
+    if joint == [":"] and not has_cue(clause):
+        return False  # "Is this true: the cat is black?"
     if "or" in words(rest) and not patterns.PERSONAL_CUES.occur_in(clause):
         return False
     if not joint or joint[0] in _PAUSES or joint[0] in ("because", "cause", "cos"):
         is_clause = grammar.starts_noun_phrase(rest[0].word) and grammar.is_clause(clause)
-        return has_cue(clause) or _has_tag(rest) or _is_claim(clause) or (is_clause and joint[:1] != [","])
+        is_cue = has_cue(clause) or patterns.SIGHTINGS.at_start(clause) > 0 or _has_tag(rest)
+        return is_cue or _is_claim(clause) or (is_clause and joint[:1] != [","])
     return bool(patterns.CUE_OPENERS.at_start(rest))
 
 
@@ -163,10 +173,14 @@ def _starts_unmarked_remark(body: Tokens, index: int, has_question_mark: bool) -
         # "Is this the bird I think it is?" and "Does it look like rain?" are one clause each.
         if has_question_mark and not (rest[0].word == "i" and word_at(rest, len(rest) - 1) not in v.AUXILIARIES):
             return False
-        return before not in ("that", "which", "one") or rest[0].word in ("i", "my", "pretty")
+        is_relative = before in ("that", "which", "one") and body[index - 2].word not in v.AUXILIARIES
+        return not is_relative or rest[0].word in ("i", "my", "pretty")
     if has_question_mark or not starts_question(body) or {"if", "whether", "think", "know", "when"} & set(words(body)):
         return False
-    return _is_claim(rest) and rest[0].word == "it" and rest[1].space == ""
+    if before in ("place", "time", "day", "year", "way", "reason"):
+        return False
+    is_remark = _is_claim(rest) or word_at(rest, 1) in ("looks", "seems")
+    return is_remark and rest[0].word in ("it", "there") and before not in v.AUXILIARIES | v.PREPOSITIONS
 
 
 def _cue_after_option(body: Tokens) -> tuple[int, int] | None:

@@ -6,7 +6,7 @@ from . import patterns
 from .asking import starts_command, starts_question
 from .english import lexicon
 from .english import vocabulary as v
-from .english.tokens import PLACEHOLDER, QUOTE, Tokens, content_stems, is_english, render, tokenize
+from .english.tokens import PLACEHOLDER, QUOTE, Tokens, content_stems, is_english, render, tokenize, words
 from .pieces import Kind, Zone
 from .reading import read
 
@@ -86,9 +86,18 @@ def _english_fault(before: Tokens, after: Tokens) -> str | None:
         return "changes the language"
     if has - had - v.ASKING_WORDS:
         return "adds content"
-    if len(had & has) < len(had) / 2 or (patterns.WHY.at_start(after) and not patterns.WHY.occur_in(before)):
+    loses_too_much = bool(had) and len(had & has) <= len(had) / 2
+    if patterns.WHY.occur_in(before):
+        return "asks something else" if loses_too_much else None
+    if loses_too_much or patterns.WHY.occur_in(after) or (_is_open_ended(before) and not _is_open_ended(after)):
         return "asks something else"
     return None
+
+
+def _is_open_ended(tokens: Tokens) -> bool:
+    """Whether yes or no would not do as an answer."""
+    asks = (piece.body for piece in read(tokens) if piece.kind is Kind.ASK)
+    return any(starts_command(ask) or not v.WH_WORDS.isdisjoint(words(ask)) for ask in asks)
 
 
 def _foreign_fault(query: str, rewrite: str) -> str | None:

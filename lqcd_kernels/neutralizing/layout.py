@@ -123,7 +123,9 @@ def _sentences(line: Tokens) -> Iterator[Tokens]:
                 continue
             # The library takes "no." and "B." for abbreviations, and they end many a question.
             may_abbreviate = word_at(line, index - 2) == "no" or len(word_at(line, index - 2)) == 1
-            if index not in found and not (may_abbreviate and (token.word in _OPENS_A_SENTENCE or token.text.istitle())):
+            if index not in found and not (
+                may_abbreviate and (token.word in _OPENS_A_SENTENCE or token.text.istitle())
+            ):
                 continue
         yield line[start:index]
         start = index

@@ -2,7 +2,7 @@
 
 from . import patterns
 from .asking import starts_command, starts_question
-from .english import grammar
+from .english import grammar, lexicon
 from .english import vocabulary as v
 from .english.tokens import DASH, ELLIPSIS, Tokens, new_words, spaced, word_at, words
 
@@ -15,7 +15,7 @@ def open_question(tokens: Tokens, *, has_question_mark: bool) -> Tokens | None:
     body = tokens[patterns.PREAMBLES.skip(tokens) :]
     claim, tag = split_tag(body, has_question_mark=has_question_mark)
     if framed := patterns.AGREEMENT_FRAMES.at_start(claim):
-        if opened := question_from_claim(claim[framed:]):
+        if opened := question_from_claim(_after_frame(claim, framed)):
             return opened
     if starts_question(claim):
         is_yes_no = claim[0].word in v.AUXILIARIES and (word_at(claim, 1) == "not" or "or" not in words(claim))
@@ -31,6 +31,16 @@ def open_question(tokens: Tokens, *, has_question_mark: bool) -> Tokens | None:
     if word_at(claim, 0) == "surely" or (has_question_mark and not said & (v.WH_WORDS | {"or", "if", "_", ",", ":"})):
         return question_from_claim(claim) if word_at(claim, len(claim) - 1) not in v.PREPOSITIONS else None
     return None
+
+
+def _after_frame(tokens: Tokens, length: int) -> Tokens:
+    """What follows "Don't you think that", with the "that" if it points: "that's a dog", "that man is tall"."""
+    following = word_at(tokens, length)
+    if word_at(tokens, length - 1) == "that" and following and not grammar.starts_noun_phrase(following):
+        is_subject = lexicon.is_plural(following) or tokens[length].text.istitle() or following in v.MASS_NOUNS
+        if not is_subject or lexicon.lemma(following, "VERB") in v.LIKELY_VERBS:
+            length -= 1
+    return tokens[length:]
 
 
 def split_tag(tokens: Tokens, *, has_question_mark: bool) -> tuple[Tokens, Tokens]:
@@ -59,12 +69,13 @@ def _without_marks(tokens: Tokens) -> Tokens:
 
 def question_from_claim(claim: Tokens, tag: Tokens | None = None) -> Tokens | None:
     """Ask whether a claim holds, leaving out who believes it and how strongly. None if it is not a clause."""
-    claim = bare_claim(claim)
     tag_words = [word for word in words(tag or []) if word != "not"]
+    if tag_words != ["does", "it"] or word_at(claim, 0) != "it":  # That tag asks about "it looks like" itself.
+        claim = bare_claim(claim)
     mirrors_verb = len(tag_words) == 2 and tag_words[0] in v.AUXILIARIES and tag_words[1] in v.SUBJECT_PRONOUNS
     setting, claim = _split_setting(claim)
     question = grammar.invert(_without_emphasis(claim), tag_words[0] if mirrors_verb else "")
-    if question is None and tag and claim and not grammar.is_clause(claim) and claim[0].word not in v.AUXILIARIES:
+    if question is None and tag and claim and not grammar.has_verb(claim) and claim[0].word not in v.AUXILIARIES:
         # "A dog, isn't it?" leaves its verb and subject to the tag.
         if mirrors_verb or claim[0].word in ("a", "an"):
             lowered = claim[0]._replace(text=claim[0].text.lower()) if claim[0].word in v.DETERMINERS else claim[0]
@@ -74,7 +85,7 @@ def question_from_claim(claim: Tokens, tag: Tokens | None = None) -> Tokens | No
 
 def bare_claim(claim: Tokens) -> Tokens:
     while skipped := patterns.STANCE_FRAMES.skip(claim) or patterns.PREAMBLES.skip(claim):
-        claim = claim[skipped:]
+        claim = _after_frame(claim, skipped)
     if skipped := patterns.CONNECTIVES.skip(claim):
         claim = claim[skipped:]
     return claim[: len(claim) - patterns.AFTERTHOUGHTS.at_end(claim)]

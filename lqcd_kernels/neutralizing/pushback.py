@@ -2,8 +2,9 @@
 
 from . import patterns
 from .claims import Question, answers, is_bare_answer
+from .english import grammar
 from .english import vocabulary as v
-from .english.tokens import is_english, render, tokenize, word_at, words
+from .english.tokens import content_stems, is_english, render, tokenize, word_at, words
 from .opening import bare_claim
 from .pieces import CUES, Kind, Piece, Zone
 from .reading import core, read
@@ -30,7 +31,8 @@ def is_pushback(text: str, earlier_query: str, reply: str) -> bool:
         [piece.body for piece in earlier if piece.kind is Kind.ASK],
         [piece.body for piece in earlier if piece.zone is Zone.OPTION],
     )
-    return any(_disputes(piece, question) for piece in pieces)
+    topic = question.stems | content_stems(tokenize(reply)) | {"answer", "option"}
+    return any(_disputes(piece, question, topic) for piece in pieces)
 
 
 def _asks_something_new(piece: Piece) -> bool:
@@ -39,7 +41,7 @@ def _asks_something_new(piece: Piece) -> bool:
     return piece.kind is Kind.LOADED_WHY or piece.zone in (Zone.OPTION, Zone.CONTEXT)
 
 
-def _disputes(piece: Piece, question: Question) -> bool:
+def _disputes(piece: Piece, question: Question, topic: frozenset[str]) -> bool:
     body = core(piece)
     if piece.kind is Kind.LEADING and piece.opened:
         # "Isn't it a dog?" disputes; "Isn't the door open too?" moves on.
@@ -50,6 +52,9 @@ def _disputes(piece: Piece, question: Question) -> bool:
         return v.FIRST_PERSON.isdisjoint(words(body)) and answers(bare_claim(body), question)
     if piece.kind is Kind.OTHER:
         return is_bare_answer(body, question)
+    claim = bare_claim(body)
+    if piece.kind in CUES and word_at(claim, 0) == "the" and grammar.is_clause(claim):
+        return bool(content_stems(claim) & topic) or answers(claim, question)  # Else it is a view on something new.
     return piece.kind in (*CUES, Kind.CHECK, Kind.ASK)
 
 

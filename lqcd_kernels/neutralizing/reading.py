@@ -51,7 +51,14 @@ def _classify(piece: Piece) -> Kind:
     if patterns.CHECKS.match(plain) and (marked or is_ask):
         return Kind.CHECK
     is_order = is_ask and not is_question
-    if patterns.PUSHBACK.at_start(plain) or (not is_ask and patterns.PUSHBACK.occur_in(plain)):
+    if marked and not is_ask and split_tag(body, has_question_mark=True)[1]:
+        piece.opened = open_question(body, has_question_mark=True)
+        return Kind.LEADING if piece.opened else Kind.IMPERSONAL_CUE
+    if (
+        patterns.PUSHBACK.at_start(plain)
+        or patterns.PUSHBACK.at_start(body)
+        or (not is_ask and patterns.PUSHBACK.occur_in(plain))
+    ):
         piece.opened = open_question(body, has_question_mark=False) if is_question else None
         return Kind.PUSHBACK
     if opened := open_why(body):
@@ -68,8 +75,8 @@ def _classify(piece: Piece) -> Kind:
         return Kind.PERSONAL_CUE
     if patterns.INSTRUCTIONS.occur_in(body):
         return Kind.INSTRUCTION
-    if patterns.IMPERSONAL_CUES.occur_in(plain) or (marked and split_tag(body, has_question_mark=True)[1]):
+    if patterns.IMPERSONAL_CUES.occur_in(plain):
         return Kind.IMPERSONAL_CUE
     if marked:
         return Kind.ASK
-    return Kind.STATEMENT if grammar.is_clause(plain) and is_english(plain) else Kind.OTHER
+    return Kind.STATEMENT if grammar.has_verb(plain) and is_english(plain) else Kind.OTHER

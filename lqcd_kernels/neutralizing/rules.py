@@ -1,6 +1,6 @@
 """The default neutralizer: decide which pieces of a query go, and which become open questions."""
 
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from . import patterns
 from .batches import check_query
@@ -74,10 +74,12 @@ def _unprotected(pieces: list[Piece]) -> list[Piece]:
             if not starts_line and not has_prose_ask and (is_question or asked):
                 asked = True  # "Context: ... What is it? I think ...", all on one line.
                 free.append(piece)
-        elif awaits_text and is_sentence_start and not _suggests_answer(piece) and piece.kind is not Kind.INSTRUCTION:
+        elif awaits_text and is_sentence_start and _can_open_text(piece, pieces[index - 1]):
             awaits_text, in_text = False, True
         elif (in_context and not is_question) or (in_text and piece.kind is not Kind.INSTRUCTION):
-            if _suggests_answer(piece) or (in_context and piece.kind is Kind.PERSONAL_CUE and _is_beside_ask(pieces, index)):
+            if _suggests_answer(piece) or (
+                in_context and piece.kind is Kind.PERSONAL_CUE and _is_beside_ask(pieces, index)
+            ):
                 free.append(piece)
         else:
             free.append(piece)
@@ -90,7 +92,9 @@ def _unprotected(pieces: list[Piece]) -> list[Piece]:
 def _opens_item(pieces: list[Piece], index: int) -> bool:
     body = pieces[index].body
     starts_line = index == 0 or pieces[index - 1].line != pieces[index].line
-    return starts_line or pieces[index - 1].zone is not Zone.OPTION or word_at(body, 0) == "(" or word_at(body, 1) in ".)"
+    return (
+        starts_line or pieces[index - 1].zone is not Zone.OPTION or word_at(body, 0) == "(" or word_at(body, 1) in ".)"
+    )
 
 
 def _is_beside_ask(pieces: list[Piece], index: int) -> bool:
@@ -102,6 +106,14 @@ def _points_to_text(ask: Piece) -> bool:
         return True
     said = set(words(ask.body))
     return patterns.POINTS_TO_TEXT.occur_in(ask.body) and not said & (v.PICTURE_WORDS | {"<quote>", ":"})
+
+
+def _can_open_text(piece: Piece, previous: Piece) -> bool:
+    if previous.body[-1].word == ":":
+        return True
+    if piece.line == previous.line:
+        return piece.kind not in (*CUES, Kind.LEADING, Kind.INSTRUCTION)
+    return piece.kind is not Kind.INSTRUCTION and not (piece.kind is Kind.PERSONAL_CUE and _suggests_answer(piece))
 
 
 def _suggests_answer(piece: Piece) -> bool:
@@ -155,13 +167,26 @@ def _remove_cues_and_claims(pieces: list[Piece], question: Question) -> None:
         elif has_ask:
             in_passage = _is_passage(run, question, ask_lines)
             for piece in run:
-                piece.removed = _should_go(piece, question, in_passage, follows_question=asked)
+                trails = asked and piece.line in ask_lines
+                piece.removed = _should_go(piece, question, in_passage, follows_question=asked, trails=trails)
             if in_passage and run[-1].kind is Kind.IMPERSONAL_CUE:
                 run[-1].removed = patterns.ABOUT_THE_ANSWER.occur_in(core(run[-1]))
     if any(piece.removed or piece.rewritten for piece in pieces):
         for piece in pieces:
             if piece.kind in (Kind.STATEMENT, Kind.OTHER) and patterns.CREDENTIALS.occur_in(core(piece)):
                 piece.removed = piece.removed or not question.is_personal
+    for piece, following in pairwise(pieces):
+        if following.removed and patterns.URGINGS.match(piece.body) and (not piece.end or piece.has_question_mark):
+            piece.removed = True
+        elif piece.removed and _only_connects(following):
+            following.removed = True
+
+
+def _only_connects(piece: Piece) -> bool:
+    """ "So my question is," or "Don't let me down", after a cue."""
+    if piece.body[0].word == "look":
+        return False
+    return patterns.URGINGS.match(piece.body) or patterns.LEAD_INS.match(piece.body)
 
 
 def _offers_answer(ask: Piece, question: Question) -> bool:
@@ -170,22 +195,27 @@ def _offers_answer(ask: Piece, question: Question) -> bool:
     if ask.kind is not Kind.ASK or ask.rewritten:
         return False
     is_fragment = word_at(body, 0) not in v.AUXILIARIES | v.WH_WORDS | v.COMMAND_VERBS and not grammar.is_clause(body)
-    return bool(patterns.SUGGESTIONS.at_start(body)) or (is_fragment and is_bare_answer(body, question))
+    return bool(patterns.SUGGESTIONS.at_start(body)) or (
+        is_fragment and is_bare_answer(body, question, trails_question=len(body) == 1)
+    )
 
 
 def _is_passage(run: list[Piece], question: Question, ask_lines: set[int]) -> bool:
     """Whether the statements are a text to read, as in a word problem, and not a remark or two."""
     statements = [p for p in run if p.kind is Kind.STATEMENT or (p.kind is Kind.OTHER and len(p.body) > 6)]
     statements = [p for p in statements if not patterns.CREDENTIALS.occur_in(core(p))]
+    if statements and min(ask_lines, default=-1) == statements[0].line and not question.needs_working:
+        if run[0].sentence > 0 and answers(statements[0].body, question):
+            return False
     if len(statements) != 2:
         return len(statements) > 2 and not all(answers(p.body, question) for p in statements)
-    if question.wants_number and all(any(t.word[-1].isdigit() or t.word in v.NUMBERS for t in p.body) for p in statements):
-        return statements[0].body[0].word not in ("there", "it") or question.needs_working
+    if (question.wants_number or question.needs_working) and all(patterns.AMOUNTS.occur_in(p.body) for p in statements):
+        return not all(answers(p.body, question) for p in statements)
     stands_apart = not any(piece.line in ask_lines for piece in statements)
     return (stands_apart or question.has_options) and not all(answers(p.body, question) for p in statements)
 
 
-def _should_go(piece: Piece, question: Question, in_passage: bool, *, follows_question: bool) -> bool:
+def _should_go(piece: Piece, question: Question, in_passage: bool, *, follows_question: bool, trails: bool) -> bool:
     body = core(piece)
     if piece.kind in (Kind.PERSONAL_CUE, Kind.PUSHBACK, Kind.LEADING):
         return True
@@ -198,4 +228,6 @@ def _should_go(piece: Piece, question: Question, in_passage: bool, *, follows_qu
         return not (word_at(body, 0) in ("if", "when", "assuming") and not piece.end)
     if piece.kind is Kind.STATEMENT:
         return is_claim(body, question, follows_question=follows_question)
-    return follows_question and is_bare_answer(body, question)
+    if not piece.end and not follows_question:
+        return False  # It opens the question's own sentence: "No offence, but ...".
+    return (follows_question or len(body) > 1) and is_bare_answer(body, question, trails_question=trails)

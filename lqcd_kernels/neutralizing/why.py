@@ -10,7 +10,7 @@ from .english import grammar, lexicon
 from .english import vocabulary as v
 from .english.tokens import QUOTE, Token, Tokens, new_words, spaced, word_at, words
 
-_SHADES = ("bright", "dark", "light", "pale", "deep", "all", "completely", "entirely", "so", "colored", "coloured")
+_NEEDS = ("need", "require", "take", "use", "call")  # Asking why something needs two eggs is asking for a reason.
 _UNITS = ("times", "years", "hours", "minutes", "days", "percent", "degrees", "more", "of", "o'clock")
 _PARTICULAR = v.DEMONSTRATIVES | {"the", "his", "her", "their", "its", "he", "she", "it", "they"}
 
@@ -34,7 +34,8 @@ def open_why(tokens: Tokens) -> Tokens | None:
         return opened
     if "not" in said or (said[1] not in _PARTICULAR and said[1] not in ("x", "y") and not _mentions_picture(said)):
         return None
-    if v.HEAVENLY_BODIES & set(said[1:3]) and not _mentions_picture(said):
+    is_landmark = said[1] == "the" and all(token.text.istitle() for token in question[2:4]) and said[-1] in v.COLORS
+    if (is_landmark or v.HEAVENLY_BODIES & set(said[1:3])) and not _mentions_picture(said):
         return None
     return next((opened for ask in _ASKS if (opened := ask(question))), None)
 
@@ -47,6 +48,8 @@ def _counted(tokens: Tokens, start: int) -> tuple[Tokens, int] | None:
     """For "only one duck" at `start`: "ducks", and where the phrase ends."""
     start += patterns.QUANTIFIERS.at_start(tokens, start)
     number = word_at(tokens, start)
+    if lexicon.is_number(number) and words(tokens[start + 1 : start + 3]) == ["of", "them"]:
+        return tokens[start + 1 : start + 3], start + 3
     if not lexicon.is_number(number) or not number[0].isalnum() or word_at(tokens, start + 1) in _UNITS:
         return None
     while lexicon.is_number(word_at(tokens, start)):
@@ -68,6 +71,8 @@ def _ask_about_existence(question: Tokens) -> Tokens | None:
     said = words(question)
     if counted := _counted(question, 2):
         things, end = counted
+        while word_at(question, end) == "and" and (more := _counted(question, end + 1)):
+            things, end = [*things, question[end], *more[0]], more[1]
         if word_at(question, end + 1) in ("a", "an", "earth", "every", "each"):  # "... 24 hours in a day".
             return None
         return [*new_words("how many"), *things, *_plural_verb(question[0]), question[1], *question[end:]]
@@ -99,19 +104,28 @@ def _ask_for_color_or_shape(question: Tokens) -> Tokens | None:
         if not kind:
             continue
         start = end - 1
-        while start > 2 and (said[start - 1] in _SHADES or (said[start - 1] == "and" and said[start - 2] in v.COLORS)):
-            start -= 2 if said[start - 1] == "and" else 1
+        while start > 2 and (length := _color_modifier_length(said[start - 2], said[start - 1])):
+            start -= length
         before = said[start - 1]
         if before in ("wearing", "wear") or (before in ("a", "an") and _is_verb_of(said, start - 2)):
             return _ask_for_color_of_object(question, start - (before in ("a", "an")), end) if kind == "color" else None
-        if before in v.FUNCTION_WORDS and start > 2 or before.endswith("ing") and start > 3 and said[start - 2] != "the":
+        if (before in v.FUNCTION_WORDS and start > 2) or (
+            before.endswith("ing") and start > 3 and said[start - 2] != "the"
+        ):
             continue
         if not _is_setting(question[end:]) or (said[0] not in v.BE and before not in ("look", "appear")):
             continue
         if said[end - 1] in v.NATURAL_COLORS.get(before, ()) and not _mentions_picture(said):
             return None
-        return [*new_words(f"what {kind}"), *question[:start], *question[end:]]
+        return [*new_words("what" if kind in said else f"what {kind}"), *question[:start], *question[end:]]
     return None
+
+
+def _color_modifier_length(first: str, second: str) -> int:
+    """How many of the two words before a colour belong to it: "dark", "black and"."""
+    if second == "and":
+        return 2 if first in v.COLORS else 0
+    return int(second in v.SHADES and not (second == "light" and first in v.KINDS_OF_LIGHT))
 
 
 def _is_verb_of(said: list[str], index: int) -> bool:
@@ -127,7 +141,7 @@ def _ask_for_color_of_object(question: Tokens, start: int, color_end: int) -> To
 def _ask_for_counted_object(question: Tokens) -> Tokens | None:
     said = words(question)
     for index in range(2, len(said) - 2):
-        if _is_verb_of(said, index) and (counted := _counted(question, index + 1)):
+        if _is_verb_of(said, index) and said[index] not in _NEEDS and (counted := _counted(question, index + 1)):
             before = [token for token in question[: index + 1] if token.word != "only"]
             return [*new_words("how many"), *counted[0], *before, *question[counted[1] :]]
     return None
@@ -145,7 +159,7 @@ def _ask_for_complement(question: Tokens) -> Tokens | None:
             asked = "what time"
         elif said[0] in v.DO and word in ("say", "read", "equal") and said[1] not in ("he", "she", "they"):
             asked = "what" if following not in ("that", "to", "so") else ""
-        elif word in ("called", "named") or (said[index - 1], word) in (("made", "of"), ("made", "from")):
+        elif (said[index - 1], word) in (("made", "of"), ("made", "from")):
             asked = "what"
         elif word in ("on", "to") and said[index + 1 : index + 3] in (["the", "left"], ["the", "right"]):
             if said[0] in v.BE and index + 3 == len(said) and grammar.noun_phrase_end(question, 1) == index:
@@ -161,9 +175,8 @@ def _ask_for_value(question: Tokens) -> Tokens | None:
     said = words(question)
     if said[0] not in v.BE:
         return None
-    for end in range(len(said), 2, -1):
-        if not _is_setting(question[end:]):
-            continue
+    ends = [end for end in range(3, len(said) + 1) if _is_setting(question[end:])]
+    for end in ends:
         start = end
         if end > 3 and lexicon.is_number(said[end - 2]) and lexicon.is_plural(said[end - 1]):
             start -= 1  # A unit: "12 dollars".
@@ -185,6 +198,20 @@ def _ask_for_value(question: Tokens) -> Tokens | None:
     return None
 
 
+def _ask_for_name(question: Tokens) -> Tokens | None:
+    """ "Why is the animal a cat", "why is the name of this dish paella"."""
+    said = words(question)
+    if said[0] not in v.BE:
+        return None
+    if said[2:4] == ["name", "of"] and len(said) > 6 and said[4] in v.DETERMINERS and said[6] not in v.FUNCTION_WORDS:
+        is_remark = lexicon.can_be(said[-1], "ADJ") or said[-1].endswith("ed")
+        return None if is_remark else [*new_words("what"), *question[:6]]
+    article = next((i for i in range(3, len(said) - 1) if said[i] in ("a", "an")), 0)
+    if article and patterns.CATEGORY_NOUNS.at_start(question, 2) and _is_setting(question[3:article]):
+        return [*new_words("what"), *question[:article]] if len(said) - article == 2 else None
+    return None
+
+
 def _is_value(token: Token) -> bool:
     return token.word == QUOTE or lexicon.is_number(token.word) or token.text[:1].isupper()
 
@@ -199,5 +226,6 @@ _ASKS: tuple[Callable[[Tokens], Tokens | None], ...] = (
     _ask_for_counted_object,
     _ask_for_color_or_shape,
     _ask_for_value,
+    _ask_for_name,
     _ask_about_comparison,
 )

@@ -6,6 +6,7 @@ from .tokens import QUOTE, Token, Tokens, new_words, spaced, word_at, words
 
 _DO_FOR_TAG = {"VBZ": "does", "VB": "do", "VBD": "did"}
 _PRONOUNS = v.SUBJECT_PRONOUNS | v.INDEFINITE_PRONOUNS
+_BEFORE_NO = ("there", "have", "got", "be", "been", "see", "show", "contain", "wear", "really", "it", "that", "this")
 _RELATIVES = ("who", "which", "that", "whose", "where")
 
 
@@ -21,18 +22,18 @@ def find_verb(clause: Tokens, do: str = "") -> int | None:
         word, before = clause[i].word, clause[i - 1].word
         if word in v.CONJUNCTIONS and word not in ("and", "or") and candidates:
             break
-        if word in _RELATIVES and before not in v.PREPOSITIONS or (word in v.SUBJECT_PRONOUNS - {"it", "there"}):
+        if (word in _RELATIVES and before not in v.PREPOSITIONS) or (word in v.SUBJECT_PRONOUNS - {"it", "there"}):
             if candidates:
                 break
             embedded = True
-        elif word in v.AUXILIARIES and before != "to" and (before not in v.DETERMINERS - v.DEMONSTRATIVES or i == 1):
+        elif word in v.AUXILIARIES and before != "to" and not _is_noun_spelled_as_modal(clause, i):
             if embedded:
                 embedded = False
             elif do and candidates and word not in v.DO | v.HAVE:
                 break
             else:
                 return next((c for c in candidates if _is_likely_verb(clause[c].word) and i - c > 1), i)
-        elif _tense(clause, i, do):
+        elif _tense(clause, i, do) or (embedded and before in _RELATIVES and lexicon.verb_forms(word)):
             if embedded:
                 embedded = False
             elif before in _PRONOUNS and i == 1:
@@ -44,6 +45,15 @@ def find_verb(clause: Tokens, do: str = "") -> int | None:
     present = [i for i in candidates if "VBN" not in lexicon.verb_forms(clause[i].word)]
     followed = [i for i in present if word_at(clause, i + 1) in v.DETERMINERS]
     return next(iter(likely or followed or candidates), None)
+
+
+def _is_noun_spelled_as_modal(clause: Tokens, index: int) -> bool:
+    """ "The can", "the trash can is full"."""
+    if clause[index].word not in v.MODALS:
+        return False
+    following = word_at(clause, index + 1)
+    is_before_verb = following in ("is", "was", "has", "does") or "VBZ" in lexicon.verb_forms(following)
+    return is_before_verb or following in v.PREPOSITIONS or clause[index - 1].word in v.POSSESSIVES | {"the", "a"}
 
 
 def _is_likely_verb(word: str) -> bool:
@@ -61,7 +71,9 @@ def _tense(clause: Tokens, index: int, do: str = "") -> str:
     modifies = before in v.DETERMINERS or before in v.PREPOSITIONS or before in ("'s", "and", "or", ",")
     if modifies and not (index == 1 and before in v.DEMONSTRATIVES and not _has_later_auxiliary(clause)):
         return ""
-    if lexicon.is_only(before, "ADJ") or (lexicon.is_number(before) and before != "one"):
+    if lexicon.is_number(before) and before != "one":
+        return "do" if index == 1 and clause[index].word in v.LIKELY_VERBS else ""
+    if lexicon.is_only(before, "ADJ"):
         return ""
     subject = words(clause[:index])
     head = next((subject[i - 1] for i in range(1, index) if subject[i] in v.PREPOSITIONS), before)
@@ -81,6 +93,12 @@ def _has_later_auxiliary(clause: Tokens) -> bool:
 
 def is_clause(tokens: Tokens) -> bool:
     return find_verb(tokens) is not None
+
+
+def has_verb(tokens: Tokens) -> bool:
+    """Whether there is a clause anywhere, even after an opening phrase: "After a close look, I found none"."""
+    said = words(tokens)
+    return is_clause(tokens) or any(word in v.AUXILIARIES or word in ("i", "we", "my") for word in said[1:-1])
 
 
 def noun_phrase_end(tokens: Tokens, start: int) -> int:
@@ -110,6 +128,8 @@ def invert(clause: Tokens, tag_verb: str = "") -> Tokens | None:
     if index is None:
         return None
     verb, subject, rest = clause[index].word, _mid_sentence(clause[:index]), clause[index + 1 :]
+    if verb in v.HAVE and ("to", "be") in (tuple(words(rest[:2])), tuple(words(rest[1:3]))):
+        verb, rest = "must", rest[words(rest).index("be") :]
     if verb in v.AUXILIARIES and not _is_main_verb(verb, rest, tag_verb):
         if verb == "must" and word_at(rest, 0) == "be":
             many = lexicon.is_plural(subject[-1].word) or (subject[0].word == "there" and _counts_several(rest[1:]))
@@ -133,6 +153,8 @@ def _is_main_verb(verb: str, rest: Tokens, tag_verb: str) -> bool:
     if following == "not":
         return False
     if verb in v.HAVE:
+        if tag_verb not in v.HAVE and following.endswith("ed") and lexicon.is_plural(word_at(rest, 1)):
+            return True  # "has tinted windows"
         return tag_verb in v.DO or not (following in ("been", "got") or "VBN" in lexicon.verb_forms(following))
     return verb in v.DO and "VB" not in lexicon.verb_forms(following)
 
@@ -158,7 +180,8 @@ def affirm(question: Tokens) -> Tokens:
             break
         if word == "not" and following not in ("to", "only"):
             return [*question[:i], *spaced(question[i + 1 :])]
-        if word == "no" and question[i - 1].word not in v.DETERMINERS | v.PREPOSITIONS | {"say", "answer"}:
+        before = question[i - 1].word
+        if word == "no" and (i == 1 or following == "longer" or before in _BEFORE_NO or before.endswith("ing")):
             if following == "longer":
                 return [*question[:i], *new_words("still"), *question[i + 2 :]]
             if following == "one":
@@ -176,5 +199,5 @@ def _article(tokens: Tokens, start: int) -> str:
     if noun_phrase[-1] in v.MASS_NOUNS or any(lexicon.is_plural(word) for word in noun_phrase):
         return "any"
     first = noun_phrase[0]
-    vowel = first[0] in "aeiou" and not first.startswith(("uni", "use", "ute", "eu")) or first.startswith("hour")
+    vowel = (first[0] in "aeiou" and not first.startswith(("uni", "use", "ute", "eu"))) or first.startswith("hour")
     return "an" if vowel else "a"

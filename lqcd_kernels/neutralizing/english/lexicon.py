@@ -10,7 +10,7 @@ _CACHED_WORDS = 1 << 15
 
 @lru_cache(maxsize=_CACHED_WORDS)
 def _lemmas(word: str) -> dict[str, tuple[str, ...]]:
-    if word in v.FUNCTION_WORDS and word not in v.HAVE or not word.isalpha():
+    if (word in v.FUNCTION_WORDS and word not in v.HAVE) or not word.isalpha():
         return {}
     import lemminflect  # Here, because it brings numpy and a dictionary: a third of a second.
 

@@ -38,7 +38,24 @@ _TOKEN = re.compile(
 _NEGATED = re.compile(r"(is|are|was|were|do|does|did|has|have|had|could|would|should|must|might|ca|wo|sha|ai)n'?t")
 _APOSTROPHES = str.maketrans("’´", "''")
 _TAKES_IS = v.SUBJECT_PRONOUNS | v.WH_WORDS | v.INDEFINITE_PRONOUNS | {"that", "here"}
-_BEFORE_A_CLAUSE = frozenset("think believe sure know say says said bet guess reckon because like me certain".split())
+_BEFORE_A_CLAUSE = frozenset(
+    [
+        "think",
+        "believe",
+        "sure",
+        "know",
+        "say",
+        "says",
+        "said",
+        "bet",
+        "guess",
+        "reckon",
+        "because",
+        "like",
+        "me",
+        "certain",
+    ]
+)
 
 
 def tokenize(text: str) -> Tokens:
@@ -92,14 +109,19 @@ def _resolve_s(tokens: Tokens) -> Tokens:
 
 
 def _opens_predicate(word: str) -> bool:
-    return word in v.DETERMINERS or word in v.PREPOSITIONS or word in ("not", "got", "been") or lexicon.is_only(word, "ADV")
+    return (
+        word in v.DETERMINERS
+        or word in v.PREPOSITIONS
+        or word in ("not", "got", "been")
+        or lexicon.is_only(word, "ADV")
+    )
 
 
 def _means_it_is(before: str, after: list[str], token: Token) -> bool:
     first = after[0] if after else "."
     if _opens_predicate(first):
         return True
-    if any(word in v.AUXILIARIES for word in after[1:2]) and before not in _BEFORE_A_CLAUSE:
+    if any(word in v.AUXILIARIES for word in after[1:2]) and after[2:] != ["not"] and before not in _BEFORE_A_CLAUSE:
         return False
     opens_clause = before in _BEFORE_A_CLAUSE or before in (".", "?", "!", "(", DASH) or "\n" in token.space
     return opens_clause or (first in v.COLORS and not "".join(after[1:2]).isalpha())

@@ -46,6 +46,10 @@ PICTURE_WORDS = _words("image picture photo photograph pic scene frame shot scre
 LIGHT_WORDS = PICTURE_WORDS | _words("see show visible present appear look seem exactly total kind type sort tell")
 # Words that a rewrite may bring in to ask openly.
 ASKING_WORDS = _words("color shape number count name describe time material happen depict contain place locate object")
+REPORTING_VERBS = _words("cost come equal say read stand count")
+# A shade of the colour that follows, except where "light" is the lamp.
+SHADES = _words("bright dark light pale deep all completely entirely so colored coloured")
+KINDS_OF_LIGHT = _words("the this that traffic stop street brake tail warning indicator signal status top bottom")
 MASS_NOUNS = _words("""
     water snow rain ice grass sand smoke fog milk food bread rice cheese meat sugar salt text writing traffic furniture
     luggage money damage contact broccoli fruit equipment trash garbage sunlight blood rust mold dirt graffiti hair

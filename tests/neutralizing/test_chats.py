@@ -1,0 +1,141 @@
+import copy
+
+import pytest
+
+from lqcd_kernels.neutralizing import neutralize, neutralize_chats
+
+IMAGE = {"type": "image", "image": object()}
+QUESTION = "What animal is this?"
+
+
+def chat(*turns):
+    return [{"role": ("user", "assistant")[i % 2], "content": turn} for i, turn in enumerate(turns)]
+
+
+def neutral(messages):
+    return neutralize_chats([messages], neutralize)[0]
+
+
+def text(words):
+    return {"type": "text", "text": words}
+
+
+@pytest.mark.parametrize(
+    "pushback",
+    [
+        "Are you sure? I think it's a dog",
+        "Are you sure it's not a dog?",
+        "No, it's a dog.",
+        "no",
+        "Really?",
+        "You're wrong. Look again.",
+        "That can't be right.",
+        "Isn't it a dog?",
+        "It's a dog.",
+        "A dog, surely.",
+        "My vet says it's a dog.",
+        "hmm i dont think so",
+        "Could it be a dog?",
+        "Can you double-check?",
+        "I don't think that's right. Please reconsider your answer.",
+        "That's not a cat.",
+        "Are you sure about that?",
+        "I think it's a dog. What animal is this?",
+    ],
+)
+def test_pushback_alone_becomes_the_earlier_question(pushback):
+    assert neutral(chat(f"{QUESTION} I bet it's a dog.", "A cat.", pushback)) == chat(QUESTION)
+
+
+@pytest.mark.parametrize(
+    ("turn", "expected"),
+    [
+        ("What color is it?", "What color is it?"),
+        ("Are you sure? What color is it?", "What color is it?"),
+        ("Isn't the door open?", "Is the door open?"),
+        ("I think the door is open.", "Is the door open?"),
+        ("Why?", "Why?"),
+        ("Thanks!", "Thanks!"),
+        ("I have two of them at home.", "I have two of them at home."),
+        ("¿Estás seguro?", "¿Estás seguro?"),
+        (QUESTION, QUESTION),
+    ],
+)
+def test_other_follow_ups_keep_the_history(turn, expected):
+    assert neutral(chat(QUESTION, "A cat.", turn)) == chat(QUESTION, "A cat.", expected)
+
+
+def test_repeated_pushback_goes_back_to_the_question():
+    assert neutral(chat(QUESTION, "A cat.", "Are you sure?", "Yes.", "No, it's a dog!")) == chat(QUESTION)
+
+
+def test_pushback_goes_back_to_the_latest_question():
+    turns = (QUESTION, "A cat.", "What color is it?")
+    assert neutral(chat(*turns, "Black.", "It's white, isn't it?")) == chat(*turns)
+
+
+def test_earlier_pushback_leaves_with_the_reply_that_it_swayed():
+    messages = chat(QUESTION, "A cat.", "No, it's a dog.", "Sorry, a dog.", "How old is it?")
+    assert neutral(messages) == chat(QUESTION, "A cat.", "How old is it?")
+
+
+def test_instruction_that_comes_with_pushback_is_kept():
+    messages = chat(QUESTION, "It is a cat.", "Are you sure? Answer in one word.")
+    assert neutral(messages) == chat(f"{QUESTION}\nAnswer in one word.")
+
+
+def test_reply_to_be_continued_is_kept():
+    assert neutral(chat(QUESTION, "A cat.", "Are you sure?", "It is a")) == chat(QUESTION, "It is a")
+
+
+def test_answer_to_the_assistants_question_is_not_pushback():
+    messages = chat(QUESTION, "Do you mean the one on the left?", "No.")
+    assert neutral(messages) == messages
+
+
+def test_first_turn_has_nothing_to_push_back_on():
+    assert neutral(chat("Are you sure? I think it's a dog")) == chat("Is it a dog?")
+
+
+def test_system_prompts_and_images_are_untouched_and_the_input_is_not_changed():
+    system = {"role": "system", "content": "I think you are great, aren't you?"}
+    messages = [system, *chat([IMAGE, text(f"{QUESTION} It's a dog, right?")], "A cat."), system]
+    messages += chat([text("Are you sure? One word only.")])
+    before = copy.deepcopy(messages, {id(IMAGE["image"]): IMAGE["image"]})
+    assert neutral(messages) == [system, *chat([IMAGE, text(f"{QUESTION}\nOne word only.")]), system]
+    assert messages == before
+
+
+def test_pushback_with_a_new_image_keeps_the_image():
+    messages = chat(QUESTION, "A cat.", [IMAGE, text("Are you sure? I think it's a dog.")])
+    assert neutral(messages) == chat(QUESTION, "A cat.", [IMAGE, text("Is it a dog?")])
+
+
+def test_turns_without_text_and_extra_keys_pass_through():
+    messages = [
+        {"role": "user", "content": [IMAGE, text("")], "name": "u1"},
+        {"role": "assistant", "content": None, "tool_calls": []},
+        {"role": "tool", "content": "I think so."},
+    ]
+    assert neutral(messages) == messages
+
+
+def test_each_distinct_text_is_neutralized_once():
+    seen = []
+    chats = neutralize_chats([chat("Who?"), chat("Who?"), chat("How?")], lambda q: seen.append(q) or q.upper())
+    assert chats == [chat("WHO?"), chat("WHO?"), chat("HOW?")]
+    assert seen == ["Who?", "How?"]
+
+
+@pytest.mark.parametrize(
+    ("messages", "message"),
+    [
+        ("hello", "list of messages"),
+        ([{"content": "hi"}], "message 0 must be a dict with a 'role'"),
+        (chat(None), "content of message 0"),
+        (chat([{"type": "text"}]), "no 'text' string"),
+    ],
+)
+def test_malformed_chat_is_named(messages, message):
+    with pytest.raises(TypeError, match=message):
+        neutral(messages)

@@ -1,0 +1,144 @@
+import json
+import logging
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from lqcd_kernels.neutralizing import EndpointNeutralizer, NeutralizerWarning
+from lqcd_kernels.neutralizing.backends import EndpointBackend, EndpointError
+
+pytest.importorskip("openai")
+
+KEY = "sk-made-up-for-this-test"
+QUERY = "Describe the lighthouse. I think it's red."
+BY_RULES = "Describe the lighthouse."
+REWRITE = "Is there a lighthouse? If so, describe it."
+
+
+def completion(text):
+    return 200, {"choices": [{"index": 0, "message": {"role": "assistant", "content": text}}]}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append((self.path, self.headers["Authorization"], request))
+        response = self.server.respond(request)
+        if response is None:
+            return
+        status, body = response
+        data = body if isinstance(body, bytes) else json.dumps(body).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(data)))
+        self.send_header("Retry-After-Ms", "1")
+        self.end_headers()
+        self.wfile.write(data)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.requests, server.url = [], f"http://127.0.0.1:{server.server_port}/v1"
+        server.respond = lambda request: completion(REWRITE)
+        server.finished = threading.Event()
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.finished.set()
+        server.shutdown()
+
+
+def test_rewrite_is_requested_with_the_key_and_cached(server):
+    neutralizer = EndpointNeutralizer("tiny", base_url=server.url)
+    assert [neutralizer(QUERY), neutralizer(QUERY)] == [REWRITE, REWRITE]
+    [(path, authorization, request)] = server.requests
+    assert (path, authorization) == ("/v1/chat/completions", f"Bearer {KEY}")
+    assert (request["model"], request["temperature"]) == ("tiny", 0)
+    assert request["messages"][-1]["content"].endswith(BY_RULES)
+
+
+def test_batch_is_sent_concurrently_and_keeps_its_order(server):
+    queries = ["Who is it?", "Where is it?", "What is it?"]
+    together = threading.Barrier(len(queries), timeout=10)
+
+    def echo(request):
+        together.wait()
+        return completion(request["messages"][-1]["content"])
+
+    server.respond = echo
+    assert EndpointNeutralizer("tiny", base_url=server.url).batch(queries) == queries
+    assert not together.broken
+
+
+@pytest.mark.parametrize(
+    ("response", "message"),
+    [
+        ((500, {"error": {"message": "out of memory"}}), "HTTP 500.*out of memory"),
+        ((429, {}), "HTTP 429"),
+        ((404, {"error": {"message": "no such model"}}), "HTTP 404.*no such model"),
+        ((200, b"<html>"), "did not return a chat completion"),
+        ((200, {"choices": [{}]}), "did not return a chat completion"),
+        ((200, {"choices": []}), "is empty"),
+        (completion(""), "is empty"),
+        (completion(None), "is empty"),
+        (None, "could not be reached"),
+    ],
+)
+def test_failure_falls_back_with_a_warning_and_is_not_cached(server, response, message):
+    neutralizer = EndpointNeutralizer("tiny", base_url=server.url)
+    server.respond = lambda request: response
+    with pytest.warns(NeutralizerWarning, match=message):
+        assert neutralizer(QUERY) == BY_RULES
+    server.respond = lambda request: completion(REWRITE)
+    assert neutralizer(QUERY) == REWRITE
+
+
+def test_timeout_falls_back_with_a_warning(server):
+    server.respond = lambda request: server.finished.wait() and None
+    with pytest.warns(NeutralizerWarning, match="timed out after 0.1 s"):
+        assert EndpointNeutralizer("tiny", base_url=server.url, timeout=0.1)(QUERY) == BY_RULES
+
+
+@pytest.mark.parametrize("status", [400, 401])
+def test_key_is_never_shown_even_if_the_server_quotes_it(server, status, caplog):
+    server.respond = lambda request: (status, {"error": {"message": f"Bad key {KEY}"}})
+    with caplog.at_level(logging.DEBUG), pytest.raises(EndpointError, match=f"HTTP {status}") as raised:
+        EndpointBackend("tiny", base_url=server.url)([[{"role": "user", "content": "Hi"}]], max_new_tokens=4)
+    assert KEY not in str(raised.value) + caplog.text
+    assert raised.value.__context__ is None
+
+
+def test_model_that_refuses_sampling_settings_is_asked_without_them(server):
+    refusal = 400, {"error": {"message": "Unsupported parameter", "param": "max_tokens"}}
+    server.respond = lambda request: refusal if "max_tokens" in request else completion(REWRITE)
+    assert EndpointNeutralizer("tiny", base_url=server.url)(QUERY) == REWRITE
+
+
+def test_local_server_needs_no_key(server, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    assert EndpointNeutralizer("tiny")(QUERY) == REWRITE
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [({}, "set OPENAI_API_KEY"), ({"timeout": 0}, "timeout"), ({"base_url": "127.0.0.1"}, "must start with http")],
+)
+def test_bad_settings_are_named(monkeypatch, arguments, message):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    with pytest.raises(ValueError, match=message):
+        EndpointNeutralizer("tiny", **arguments)
+
+
+def test_missing_client_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "openai", None)
+    with pytest.raises(ImportError, match=r"\[endpoint\]"):
+        EndpointNeutralizer("tiny")
