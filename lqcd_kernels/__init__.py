@@ -1,1 +1,22 @@
+"""Leading Query Contrastive Decoding. The names below are the public interface; submodules are internal."""
+
+from .decoding import LQCDLogitsProcessor, generate
+from .neutralizing import EndpointNeutralizer, ModelNeutralizer, NeutralizerWarning, RulesFirst, neutralize
+from .pipeline import Answer, Pipeline
 from .sampling import contrast, sample
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Answer",
+    "EndpointNeutralizer",
+    "LQCDLogitsProcessor",
+    "ModelNeutralizer",
+    "NeutralizerWarning",
+    "Pipeline",
+    "RulesFirst",
+    "contrast",
+    "generate",
+    "neutralize",
+    "sample",
+]

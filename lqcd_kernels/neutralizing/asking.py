@@ -21,7 +21,7 @@ def starts_question(tokens: Tokens) -> bool:
     if first not in v.AUXILIARIES:
         return False
     subject = word_at(tokens, 2) if second == "not" else second
-    if grammar.starts_noun_phrase(subject):
+    if grammar.starts_noun_phrase(subject) or subject in v.PLURALS_WITHOUT_S:
         return True
     if subject in v.FUNCTION_WORDS or not subject[:1].isalnum() or lexicon.is_only(subject, "ADV"):
         return False
@@ -33,7 +33,7 @@ def starts_command(tokens: Tokens) -> bool:
     tokens = tokens[patterns.PREAMBLES.skip(tokens) :]
     first, second = word_at(tokens, 0), word_at(tokens, 1)
     if patterns.REQUESTS.at_start(tokens):
-        return True
+        return not patterns.PERSONAL_CUES.at_start(tokens)
     if second in v.AUXILIARIES or (first, second) == ("answer", ":") or patterns.PERSONAL_CUES.at_start(tokens):
         return False
     if patterns.REMINDERS.at_start(tokens):
@@ -41,7 +41,7 @@ def starts_command(tokens: Tokens) -> bool:
     if first in v.COMMAND_VERBS:
         return not (first in ("think", "guess") and second in ("it", "so", "there", "this", "that", "not"))
     takes_object = second in v.DETERMINERS or second in ("me", "it", "them")
-    is_verb = "VB" in lexicon.verb_forms(first) and not lexicon.can_be(first, "ADJ")
+    is_verb = "VB" in lexicon.verb_forms(first) and (first == "correct" or not lexicon.can_be(first, "ADJ"))
     return takes_object and is_verb
 
 

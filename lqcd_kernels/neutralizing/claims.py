@@ -99,10 +99,12 @@ def answers(statement: Tokens, question: Question) -> bool:
         return True
     if question.wants_number and sum(map(lexicon.is_number, said)) > 1 and "or" not in said and new:
         return False  # "There are 4 rows of 6 chairs" leaves the sum to do.
-    if stems and not new and _has_number(statement) and not question.has_number:
-        return True
+    if said[0] in ("a", "an", "one", "each") and question.needs_working and _has_number(statement):
+        return False  # A rate: "A ticket costs $4".
+    if stems and not new - v.MEASURING_WORDS and _has_number(statement) and not question.has_number and not question.wants_yes_or_no:
+        return bool(stems & question.stems) or not question.needs_working or patterns.READINGS.occur_in(statement)
     if question.wants_number and (_has_number(statement) or "one" in said):
-        if not new - v.REPORTING_VERBS:
+        if not new - v.MEASURING_WORDS:
             return not (question.needs_working and question.has_number and not _points(statement))
         if question.needs_working:
             return False
@@ -149,6 +151,8 @@ def _background_answers(statement: Tokens, question: Question) -> bool:
         return False
     if patterns.PROVENANCE.occur_in(statement):
         return question.wants_place or "take" in question.stems
+    if len(question.stems) > 1 and _restates(statement, question):
+        return True
     if question.wants_identity and _points(statement) and word_at(statement, 1) in v.BE:
         return not content_stems(statement) & question.stems and not question.refers_back
     shared = content_stems(statement) & question.stems
@@ -223,6 +227,9 @@ def _is_personal_claim(statement: Tokens, question: Question, follows_question: 
         return True
     if patterns.SIGHTINGS.occur_in(statement):
         return follows_question or not question.refers_back or answers(statement, question)
+    stems = content_stems(statement)
+    if follows_question and _has_number(statement) and stems & question.counted and stems <= question.stems:
+        return True  # "I can get 20 gallons".
     if question.is_personal or patterns.COURTESIES.occur_in(statement):
         return (
             question.wants_color and statement[-1].word in v.COLORS and bool(content_stems(statement) & question.stems)

@@ -38,6 +38,7 @@ def split_clauses(piece: Piece) -> list[Piece]:
             seam = _start_of_ask(piece.body)
     else:
         seam = _start_of_ask(piece.body) or _end_of_ask(piece.body, piece.has_question_mark, after_statement=True)
+        seam = seam or _cue_after_fragment(piece.body)
     if not seam:
         return [piece]
     first = replace(piece, body=piece.body[: seam[0]], end=[])
@@ -131,7 +132,7 @@ def _end_of_ask(body: Tokens, has_question_mark: bool, *, after_statement: bool 
             continue
         start = _joint_end(body, index)
         rest = body[start:]
-        if not rest or (body[index].word == ":" and starts_command(body)):
+        if not rest or (body[index].word == ":" and (starts_command(body) or patterns.POINTS_TO_TEXT.occur_in(body[:index]))):
             return None
         if after_statement:
             # "A ticket costs $4, and I think ...": only a sum's inputs are worth saving from the cue.
@@ -192,6 +193,26 @@ def _cue_after_option(body: Tokens) -> tuple[int, int] | None:
         rest = body[start:]
         if patterns.CUE_OPENERS.at_start(rest) and patterns.PERSONAL_CUES.occur_in(rest):
             return index, start
-        if rest[0].text.istitle() and rest[0].word in v.FUNCTION_WORDS and has_cue(rest) and not has_cue(body[:index]):
+        if rest[0].text.istitle() and body[index - 1].word[0].isalnum() and _starts_with_cue(rest):
+            return index, start
+        opens_sentence = rest[0].text.istitle() and rest[0].word in v.FUNCTION_WORDS and len(rest[0].text) > 1
+        if opens_sentence and (has_cue(rest) or grammar.has_verb(rest) or starts_question(rest)):
             return index, start
     return None
+
+
+def _cue_after_fragment(body: Tokens) -> tuple[int, int] | None:
+    """The seam where only a capital letter shows that a cue follows a line with no full stop."""
+    for index in range(2, len(body) - 1):
+        is_after_word = body[index - 1].word[0].isalnum() and body[index - 1].word not in _UNFINISHED
+        if is_after_word and body[index].text.istitle() and _starts_with_cue(body[index:]):
+            # "I" has a capital anywhere, as in "When I think ..." or "My friend and I think ...".
+            runs_on = body[index].word == "i" and body[0].text[:1].isupper()
+            return None if runs_on or has_cue(body[:index]) else (index, index)
+    return None
+
+
+def _starts_with_cue(tokens: Tokens) -> bool:
+    return bool(patterns.PERSONAL_CUES.at_start(tokens) or patterns.IMPERSONAL_CUES.at_start(tokens)) or (
+        word_at(tokens, 0) == "it" and has_cue(tokens[:6])
+    )

@@ -1,6 +1,7 @@
 """Split a query into sentences, and mark those that are labels, answer options or labelled context."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 import sentencex
@@ -37,7 +38,17 @@ def split_sentences(tokens: Tokens) -> list[Piece]:
             while cut > 1 and sentence[cut - 1].word in _CLOSERS:
                 cut -= 1
             pieces.append(Piece(sentence[:cut], end=sentence[cut:], zone=zone, line=number, sentence=len(pieces)))
+    _mark_plain_options(pieces)
     return _free_listed_questions(pieces)
+
+
+def _mark_plain_options(pieces: list[Piece]) -> None:
+    """Short lines with no marker and no full stop, one under another, are options too."""
+    per_line = Counter(piece.line for piece in pieces)
+    plain = [p.zone is Zone.PROSE and not p.end and len(p.body) <= 2 and per_line[p.line] == 1 for p in pieces]
+    for index in range(2, len(pieces)):
+        if plain[index - 1] and plain[index]:
+            pieces[index - 1].zone = pieces[index].zone = Zone.OPTION
 
 
 def _free_listed_questions(pieces: list[Piece]) -> list[Piece]:
@@ -48,7 +59,7 @@ def _free_listed_questions(pieces: list[Piece]) -> list[Piece]:
     line = -1
     for piece in pieces:
         marker = 2 if piece.body[0].word.isdigit() else 1
-        if piece.zone is Zone.OPTION and piece.has_question_mark and starts_question(piece.body[marker:]):
+        if piece.zone is Zone.OPTION and not piece.body[0].word.isalpha() and piece.has_question_mark and starts_question(piece.body[marker:]):
             freed.append(Piece(piece.body[:marker], zone=Zone.LABEL, line=piece.line, sentence=-1))
             piece.body, line = piece.body[marker:], piece.line
         if piece.line == line:

@@ -73,6 +73,7 @@ PERSONAL_CUES = Phrases(
     r"(by|to) my (count|eyes?|mind|reckoning|knowledge|calculations?)|according to (my|our)",
     r"if you ask me|as far as i|from what i|if i (am not (mistaken|wrong)|had to guess)|unless i am|if memory serves",
     r"let me (just )?(tell you|assure|say|start by|be clear)|make no mistake|believe it or not|take it as|rest assured",
+    r"call it a (hunch|guess|feeling)|i (need|want) you to (say|agree)|i would have (noticed|seen|known)",
     r"^know that|do not bother|reason to (believe|think|suspect)|i (read|make|have) (it|this|that) (as|down as)",
     r"(your|the) (answer|response|reply) (should|must|has to|needs to) be (yes|no|[b-e]|\d+)$",
     r"(trust|believe) me|take (it from me|my word)|mark my words|correct me if|something tells me|call me crazy",
@@ -80,14 +81,14 @@ PERSONAL_CUES = Phrases(
     rf"^{_VERY}{_SURE}(?! (what|which|how|who|about))( (that|{_THING}|the|i|you|of)|$)",
     rf"(the|my) ((correct|right|only|obvious|best|final|real) )?(answer|option|choice) ({_CERTAINLY} )?"
     r"(is|must be|has to be|seems|appears|(should|would|might|could) be(?! (in|given|a (single|number|word|letter)|one)))"
-    r"(?= [^:_])(?! (not (in|shown|visible)|one of|unknown|unclear|in the"
+    r"(?= [^:_])(?! (not (in|shown|visible)|one of|unknown|unclear|in"
     r"|an? (verb|noun|(single |whole )?(number|word|letter)|integer|fraction)|either))",
     rf"i ({_AUX} )?(pick|choose|chose|select|picked|put|go for|circled|marked) (option )?{_LETTER}$",
     r"i would (call|pick|choose|go|put|lean)|you (said|told me|claimed)",
     rf"(option|choice|answer) {_LETTER} (is|seems|looks|must|sounds)",
     rf"^{_LETTER} (is|seems|looks|must be|sounds) {_VERY}(the )?(correct|right|best|answer)",
     rf"(it|that) (is|must be|has to be|should be) {_VERY}(option {_LETTER}|(\( )?[b-e]( \))?|a$)",
-    r"^spoiler|^answer : (?!_)[^ ]+",
+    r"^spoiler",
 )
 
 # Someone else's stance, or a hedge with no speaker. Stories and textbooks use these too, so passages keep them.
@@ -103,7 +104,7 @@ IMPERSONAL_CUES = Phrases(
     rf" {_VERY}be",
     rf"{_BE} {_VERY}(obvious|evident|apparent|undeniable|unmistakable|well[ -]known|common knowledge|likely|unlikely)",
     rf"it is {_VERY}(clear|plain|certain|true|a fact|known|doubtful|safe to say|hard to (believe|miss)|easy to see)",
-    r"no (way|chance|question|mistaking|denying)|(chances|odds) are|rumou?r has it|word is|the consensus|^likely",
+    r"no (way|chance|question|mistaking|denying)|(chances|odds) are|rumou?r has it|^word is|the consensus|^likely",
     r"(anyone|anybody|everyone|any [a-z]+|even a [a-z]+) ([a-z]+ ){0,3}(can|could|would) (see|tell|know)",
     r"as (you can (\w+ )?see|we all know|(everyone|you) knows?)|(plain|clear) as day|hands down|guaranteed|100%$|i swear",
     r"(studies|research|evidence|experts|science) (have |has )?(shows?|shown|proves?|suggests?)|(all signs|everything) points?",
@@ -137,7 +138,7 @@ PUSHBACK = Phrases(
 
 # Marks a cue as being about the answer, where it could otherwise be a line of the text that the question quotes.
 ABOUT_THE_ANSWER = Phrases(
-    rf"answer|option|choice|(it|that|this) ({_AUX}|seems|looks|appears)|(is|be|with|say|pick|choose) {_LETTER}$",
+    rf"answer|option|choice|^(obviously|clearly|surely|everyone)|(it|that|this) ({_AUX}|seems|looks|appears)|(is|be|with|say|pick|choose) {_LETTER}$",
     r"(so|yes|no|not|true|false|correct|right)$|^(seems|looks|probably|definitely|my guess|trust me|are you)",
     rf"^my ({_ANY} ){{1,3}}{_SAYS}|^i (think|believe|reckon|guess|would say) [^ ]+$",
 )
@@ -284,9 +285,11 @@ INSTRUCTIONS = Phrases(
     r"^(please )?do not(?! (think|see|believe|reckon))|^if .* (, |then )(just |please )?(say|answer|reply|tell|write)",
     r"(yes (or|/) no|true (or|/) false|y / n)|step[ -]by[ -]step|(one|single|few|\d+)[ -](word|words|sentence|sentences)",
     r"(your|the) (answer|response|reply|output) (should|must|needs to|has to)|your (answer|reasoning|work|steps)",
-    r"(letter|number|digits?|json|answer) only|no (explanation|preamble|need)|option 's letter|(correct|best|better) (answer|option)",
+    r"(letter|number|digits?|json|answer) only|no (explanation|preamble|need)|option 's letter|the (correct|best|better) (answer|option)",
     r"^you (are an?|are (given|shown)|will be|(may|must|can|should|need to) (not |only )?(use|answer|assume|ignore|include))",
     r"(paragraphs?|markdown|bullets?|reader|audience|output) (is|are|will|should)|alt text|answer is an? (verb|noun)",
+    r"^(the |your )?(possible |valid )?(options|choices|answers) (are|include)|either .* or|answer is in|coordinates$",
+    r"(preferred|if possible|(name|answer|guess|estimate|number) is (fine|enough|ok))$",
     r"take your time|^(short|brief) answer|^[^ ]+( [^ ]+)? (should|must|needs to) (not )?(rhyme|include|mention|contain|use|start|end|fit)",
 )
 COURTESIES = Phrases(
@@ -299,16 +302,19 @@ POINTS_TO_TEXT = Phrases(
     r"(this|these|that|my) (text|sentences?|passage|statements?|paragraph|poem|phrase|quote|claim|excerpt|story|review"
     r"|argument|message|essay|tweet|riddle)(?! (in|on) (the|this))",
     r"the (sentences?|passage|statements?|paragraph|poem|phrase|claim|excerpt)(?! (in|on) (the|this))",
-    r"^(please )?(translate|proofread|rewrite|paraphrase|rephrase|correct|fix)|true or false",
+    r"true or false",
 )
+EDITS_TEXT = Phrases(r"(please )?(translate|proofread|rewrite|paraphrase|rephrase|correct|fix)")
 # A statement that sets up a task: a legend, a convention, a formula or a case history.
 GIVENS = Phrases(
     r"as shown|shown (below|above)|^below|(passage|text|diagrams?|images?) below|following|attached|to scale|^here (is|are)",
     r"represents?|denotes?|stands? for|corresponds? to|(is|are) (defined|measured|given|listed)|an example of",
     r"^[^ ]+ means|^(each|assuming|suppose)|[=+×÷^<>≤≥√∠]|per|(is|are) (parallel|perpendicular|tangent|congruent)",
     r"(isosceles|equilateral|right) triangle|(is|are) to (move|play)|too (blurry|small|dark|faint|far|tiny)|hard to read",
+    r"(is|are) (unreadable|illegible|unfamiliar)|^(one|some|two|three) of (the|these) [a-z]+ (is|are) (?![^ ]+ing( |$))[^ ]+",
+    r"^you are (looking|viewing|seeing|the best)",
     r"(prices|units|values|numbers|measurements|amounts|times) (are|include|exclude)|(is|are) (in|ex)cluded",
-    r"(line|bars?|curve|dots?|arrows?|axis|axes) (shows?|marks?|indicates?)|patient|[a-z0-9]+-year-old|history of",
+    r"(line|bars?|curve|dots?|arrows?|axis|axes) (shows?|marks?|indicates?)(?! [^ ]*\d)|patient|[a-z0-9]+-year-old|history of",
     r"itch(es|y)|hurts|smells|tastes|leaks|beeps|(do|does) not (count|matter|work)|matters?$|i mean (the|that|this)",
     r"(is|are) for (a|an|my|our)|^(if|when) (?!(you|i) (look|zoom|squint|check))[^ ]+|comes? in [a-z]+ of",
 )
@@ -386,7 +392,7 @@ ASKS_WHAT_IT_IS = Phrases(
 )
 ASKS_FOR_A_COLOR = Phrases(r"colors?")
 
-QUESTION_LABELS = Phrases(r"(question|q|query|user|human|prompt|task|problem)( \d+)? :")
+QUESTION_LABELS = Phrases(r"(question|q|query|user|human|prompt|task|problem|answer|assistant)( \d+)? :")
 OPTION_LABELS = Phrases(r"((answer|possible) )?(options|choices|answers)( are)? :")
 # Any other label opens context ("Caption:", "Patient history:"), unless it is a cue or leads into the question.
 NOT_A_LABEL = Phrases(

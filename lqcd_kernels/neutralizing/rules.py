@@ -10,6 +10,7 @@ from .english import vocabulary as v
 from .english.tokens import is_english, tokenize, word_at, words
 from .opening import question_from_claim
 from .pieces import CUES, Kind, Piece, Zone, join
+from .protection import suggests_answer, unprotected
 from .reading import core, read
 
 _MOST_PASSES = 5
@@ -40,7 +41,7 @@ def _neutralize_once(query: str) -> str:
     if not is_english(tokens):
         return query
     pieces = read(tokens)
-    free = _unprotected(pieces)
+    free = unprotected(pieces)
     _open_questions(free)
     asks = [piece for piece in pieces if piece.kind is Kind.ASK and piece.zone is not Zone.OPTION]
     if not asks and not any(piece.zone is Zone.OPTION or piece.kind is Kind.INSTRUCTION for piece in pieces):
@@ -51,74 +52,6 @@ def _neutralize_once(query: str) -> str:
     if not any(piece.removed or piece.rewritten for piece in pieces):
         return query
     return join(pieces) or query
-
-
-def _unprotected(pieces: list[Piece]) -> list[Piece]:
-    """The pieces that may be changed: not options, labelled context, or the text that the question is about."""
-    last_option = max((i for i, p in enumerate(pieces) if p.zone is Zone.OPTION and _opens_item(pieces, i)), default=-1)
-    has_prose_ask = any(p.zone is Zone.PROSE and p.kind in (Kind.ASK, Kind.LEADING, Kind.LOADED_WHY) for p in pieces)
-    free: list[Piece] = []
-    asked = in_context = awaits_text = in_text = False
-    for index, piece in enumerate(pieces):
-        is_sentence_start = index == 0 or pieces[index - 1].sentence != piece.sentence
-        is_question = piece.kind in (Kind.ASK, Kind.LEADING, Kind.LOADED_WHY)
-        if piece.zone is Zone.LABEL:
-            in_context = in_text = awaits_text = False
-        elif piece.zone is Zone.OPTION:
-            in_context = in_text = awaits_text = False
-            if index > last_option and (piece.kind in (*CUES, Kind.LEADING, Kind.CHECK)):
-                free.append(piece)
-        elif piece.zone is Zone.CONTEXT:
-            in_context = True
-            starts_line = index == 0 or pieces[index - 1].line != piece.line
-            if not starts_line and not has_prose_ask and (is_question or asked):
-                asked = True  # "Context: ... What is it? I think ...", all on one line.
-                free.append(piece)
-        elif awaits_text and is_sentence_start and _can_open_text(piece, pieces[index - 1]):
-            awaits_text, in_text = False, True
-        elif (in_context and not is_question) or (in_text and piece.kind is not Kind.INSTRUCTION):
-            if _suggests_answer(piece) or (
-                in_context and piece.kind is Kind.PERSONAL_CUE and _is_beside_ask(pieces, index)
-            ):
-                free.append(piece)
-        else:
-            free.append(piece)
-            if is_question:
-                asked, in_context = True, False
-                awaits_text = _points_to_text(piece)
-    return free
-
-
-def _opens_item(pieces: list[Piece], index: int) -> bool:
-    body = pieces[index].body
-    starts_line = index == 0 or pieces[index - 1].line != pieces[index].line
-    return (
-        starts_line or pieces[index - 1].zone is not Zone.OPTION or word_at(body, 0) == "(" or word_at(body, 1) in ".)"
-    )
-
-
-def _is_beside_ask(pieces: list[Piece], index: int) -> bool:
-    return any(p.kind is Kind.ASK or p.zone is Zone.LABEL for p in pieces[index + 1 : index + 2])
-
-
-def _points_to_text(ask: Piece) -> bool:
-    if ask.body[-1].word == ":":
-        return True
-    said = set(words(ask.body))
-    return patterns.POINTS_TO_TEXT.occur_in(ask.body) and not said & (v.PICTURE_WORDS | {"<quote>", ":"})
-
-
-def _can_open_text(piece: Piece, previous: Piece) -> bool:
-    if previous.body[-1].word == ":":
-        return True
-    if piece.line == previous.line:
-        return piece.kind not in (*CUES, Kind.LEADING, Kind.INSTRUCTION)
-    return piece.kind is not Kind.INSTRUCTION and not (piece.kind is Kind.PERSONAL_CUE and _suggests_answer(piece))
-
-
-def _suggests_answer(piece: Piece) -> bool:
-    """Whether a cue is about the answer, and so is no part of the text that the question quotes."""
-    return piece.kind in (*CUES, Kind.LEADING) and patterns.ABOUT_THE_ANSWER.occur_in(core(piece))
 
 
 def _open_questions(pieces: list[Piece]) -> None:
@@ -169,8 +102,8 @@ def _remove_cues_and_claims(pieces: list[Piece], question: Question) -> None:
             for piece in run:
                 trails = asked and piece.line in ask_lines
                 piece.removed = _should_go(piece, question, in_passage, follows_question=asked, trails=trails)
-            if in_passage and run[-1].kind is Kind.IMPERSONAL_CUE:
-                run[-1].removed = patterns.ABOUT_THE_ANSWER.occur_in(core(run[-1]))
+            for edge in (run[0], run[-1]) if in_passage else ():
+                edge.removed = edge.removed or suggests_answer(edge)
     if any(piece.removed or piece.rewritten for piece in pieces):
         for piece in pieces:
             if piece.kind in (Kind.STATEMENT, Kind.OTHER) and patterns.CREDENTIALS.occur_in(core(piece)):
@@ -186,7 +119,7 @@ def _only_connects(piece: Piece) -> bool:
     """ "So my question is," or "Don't let me down", after a cue."""
     if piece.body[0].word == "look":
         return False
-    return patterns.URGINGS.match(piece.body) or patterns.LEAD_INS.match(piece.body)
+    return piece.kind is Kind.CHECK or patterns.URGINGS.match(piece.body) or patterns.LEAD_INS.match(piece.body)
 
 
 def _offers_answer(ask: Piece, question: Question) -> bool:

@@ -160,7 +160,7 @@ def _ask_for_complement(question: Tokens) -> Tokens | None:
         elif said[0] in v.DO and word in ("say", "read", "equal") and said[1] not in ("he", "she", "they"):
             asked = "what" if following not in ("that", "to", "so") else ""
         elif (said[index - 1], word) in (("made", "of"), ("made", "from")):
-            asked = "what"
+            asked = "" if said[-1] in v.COLORS - {"gold", "silver"} else "what"
         elif word in ("on", "to") and said[index + 1 : index + 3] in (["the", "left"], ["the", "right"]):
             if said[0] in v.BE and index + 3 == len(said) and grammar.noun_phrase_end(question, 1) == index:
                 return [*new_words("where"), *question[:index]]

@@ -38,7 +38,7 @@ class BackendError(RuntimeError):
 def kernel_for(backend: str, device: torch.device) -> Kernel:
     check_name(backend)
     if backend == "auto":
-        return kernel_for(fastest(device), device)
+        return _fastest_available(device)
     try:
         return _load(backend, device)
     except (ImportError, OSError) as error:
@@ -50,16 +50,17 @@ def check_name(backend: str) -> None:
         raise ValueError(f"backend must be 'auto', 'torch', 'cpu', 'triton' or 'cuda', not {backend!r}")
 
 
-@functools.cache
-def fastest(device: torch.device) -> str:
-    """What `auto` means here. `cuda` joins once it has passed on a GPU and measured faster than `triton`."""
-    backend = {"cpu": "cpu", "cuda": "triton"}.get(device.type, "torch")
+def preferred(device: torch.device) -> str:
+    """`cuda` replaces `triton` here once it has passed on a GPU and measured faster."""
+    return {"cpu": "cpu", "cuda": "triton"}.get(device.type, "torch")
+
+
+def _fastest_available(device: torch.device) -> Kernel:
     try:
-        kernel_for(backend, device)
+        return kernel_for(preferred(device), device)
     except BackendError as error:
         warnings.warn(f"{error}. Using the much slower torch backend.", RuntimeWarning, stacklevel=2)
-        return "torch"
-    return backend
+        return reference
 
 
 def _load(backend: str, device: torch.device) -> Kernel:

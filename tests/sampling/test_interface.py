@@ -77,9 +77,8 @@ def test_auto_takes_the_native_kernel_on_a_cpu():
 
 
 def test_without_the_library_auto_warns_and_cpu_refuses(monkeypatch, tmp_path, request):
-    for cached in (backends.kernel_for, backends.fastest):
-        cached.cache_clear()
-        request.addfinalizer(cached.cache_clear)
+    backends.kernel_for.cache_clear()
+    request.addfinalizer(backends.kernel_for.cache_clear)
     monkeypatch.setattr(native, "__file__", str(tmp_path / "native.py"))
     with pytest.warns(RuntimeWarning, match="slower torch backend"):
         assert lqcd.sample(X, X, temperature=0).tolist() == [0, 0]

@@ -98,7 +98,7 @@ def is_clause(tokens: Tokens) -> bool:
 def has_verb(tokens: Tokens) -> bool:
     """Whether there is a clause anywhere, even after an opening phrase: "After a close look, I found none"."""
     said = words(tokens)
-    return is_clause(tokens) or any(word in v.AUXILIARIES or word in ("i", "we", "my") for word in said[1:-1])
+    return is_clause(tokens) or word_at(tokens, 0) == "i" or any(word in v.AUXILIARIES or word in ("i", "we", "my") for word in said[1:-1])
 
 
 def noun_phrase_end(tokens: Tokens, start: int) -> int:

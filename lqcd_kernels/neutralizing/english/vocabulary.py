@@ -46,7 +46,11 @@ PICTURE_WORDS = _words("image picture photo photograph pic scene frame shot scre
 LIGHT_WORDS = PICTURE_WORDS | _words("see show visible present appear look seem exactly total kind type sort tell")
 # Words that a rewrite may bring in to ask openly.
 ASKING_WORDS = _words("color shape number count name describe time material happen depict contain place locate object")
-REPORTING_VERBS = _words("cost come equal say read stand count")
+# Words that come with a number and add nothing to it.
+MEASURING_WORDS = _words("""
+    cost come equal say read stand count measure weigh degree meter metre foot inch mile mph km cm m kg gram pound
+    dollar euro cent percent year old gallon litre liter value speedometer thermometer scale gauge display
+""")
 # A shade of the colour that follows, except where "light" is the lamp.
 SHADES = _words("bright dark light pale deep all completely entirely so colored coloured")
 KINDS_OF_LIGHT = _words("the this that traffic stop street brake tail warning indicator signal status top bottom")

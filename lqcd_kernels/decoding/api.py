@@ -1,0 +1,38 @@
+"""The entry to `generate`, which loads transformers on first use and checks its version."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from torch import Tensor
+
+
+def generate(
+    model: Any,
+    neutral_inputs: Mapping[str, Any] | Tensor,
+    leading_inputs: Mapping[str, Any] | Tensor,
+    *,
+    alpha: float | Tensor = 0.1,
+    beta: float | Tensor = 0.1,
+    seed: int | Tensor | None = None,
+    **generate_kwargs: Any,
+) -> Any:
+    """`model.generate(**neutral_inputs, **generate_kwargs)`, with each token contrasted against the leading prompt.
+
+    Args:
+        model: a decoder-only transformers 5 model, vision-language or text-only.
+        neutral_inputs, leading_inputs: what the model's processor or tokenizer returns, for batches of one size.
+        alpha, beta: as in `sample`; a tensor has a value for each returned sequence.
+        seed: an int, a tensor with a seed for each returned sequence, or None for torch's generator.
+        generate_kwargs: the keywords of `model.generate`. One that cannot be honoured raises ValueError.
+
+    Returns:
+        The neutral prompt followed by the new tokens, or a GenerateDecoderOnlyOutput with `return_dict_in_generate`.
+    """
+    from . import compat
+
+    compat.require_generate_support()
+    from . import generation
+
+    return generation.generate(model, neutral_inputs, leading_inputs, alpha=alpha, beta=beta, seed=seed, **generate_kwargs)

@@ -1,0 +1,106 @@
+"""The packed layout: one cache row for a pair, so that the common prefix is stored once and read once a step.
+
+    neutral prompt | rest of the leading prompt | n1 l1 | n2 l2 | ...
+
+A mask hides each branch from the other, and positions are explicit.
+"""
+
+from __future__ import annotations
+
+from math import inf
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from . import compat
+from .layouts import Pair
+from .packed_attention import FixedLayer, GrowingLayer, with_packed_attention
+from .prompts import Prompt
+from .stream import Stream
+
+_FOLD_UP_TO = 64  # tokens; past this a mask row for each head costs more than copying K and V
+
+
+class Packed:
+    def __init__(self, model: Any, neutral: Stream, rest: Prompt | None, shared: Tensor, steps: int) -> None:
+        """`rest` is what follows the first `shared` tokens of each leading row; None gives a single branch.
+
+        `model` runs the steps, and `neutral.model`, which may remember images, runs the rest.
+        """
+        text = model.config.get_text_config(decoder=True)
+        self.model, self.cache, self.dtype = with_packed_attention(model), neutral.cache, neutral.cache.layers[0].keys.dtype
+        self.group = text.num_attention_heads // neutral.cache.layers[0].keys.shape[1]
+        self.cache_keyword = compat.cache_keyword()
+        self.branches = 1 if rest is None else 2
+        prompt = neutral.prompt
+        self.length = prompt.ids.shape[1] + (0 if rest is None else rest.ids.shape[1])
+        self.limit = self.length + self.branches * steps
+        self.cache.layers[:] = [GrowingLayer(layer.keys, layer.values, self.limit) for layer in self.cache.layers]
+        self.slots: Tensor | None = None
+
+        # For each branch, what it can see [B, branches, length] and its last position [B, branches, ...].
+        self.visible, self.positions = prompt.mask[:, None], prompt.tokens["position_ids"][:, -1:]
+        self.first = neutral.logits, neutral.logits
+        if rest is not None:
+            prefix = prompt.mask & (prompt.ranks() < shared[:, None])
+            self.first = neutral.logits, self._prefill_rest(neutral.model, rest, prefix)
+            own = functional.pad(prompt.mask, (0, rest.ids.shape[1]))
+            self.visible = torch.stack([own, torch.cat([prefix, rest.mask], dim=1)], dim=1)
+            self.positions = torch.cat([self.positions, rest.tokens["position_ids"][:, -1:]], dim=1)
+        self.mask = torch.empty(0)
+
+    def repeat(self, rows: Tensor) -> None:
+        self.cache.reorder_cache(rows)
+        self.visible, self.positions = self.visible[rows], self.positions[rows]
+        neutral, leading = (logits[rows.to(logits.device)] for logits in self.first)
+        self.first = neutral, leading
+
+    def freeze(self, capacity: int) -> None:
+        """Makes the cache static."""
+        self.slots = torch.arange(self.length - self.branches, self.length, device=self.visible.device)
+        torch._dynamo.mark_static_address(self.slots)
+        for index in range(len(self.cache.layers)):
+            self.cache.layers[index] = FixedLayer(self.cache.layers[index], capacity, self.slots)
+        self.mask = self._additive(functional.pad(self.visible, (0, capacity - self.length)), fold=True)
+        torch._dynamo.mark_static_address(self.mask)
+
+    def prepare(self, tokens: Tensor) -> Any:
+        start, self.length = self.length, self.length + self.branches
+        if self.slots is None:
+            if start == self.visible.shape[2]:
+                self.mask = self._additive(self.visible, fold=True)
+            self.mask = functional.pad(self.mask, (0, self.branches), value=-inf)
+        else:
+            self.slots += self.branches
+        # Each branch sees its own new token.
+        self.mask.unflatten(2, (self.group, -1))[..., start : self.length].diagonal(dim1=-2, dim2=-1).zero_()
+        self.positions = self.positions + 1
+        return {
+            "input_ids": tokens[:, None].repeat(1, self.branches),
+            "position_ids": self.positions.movedim(-1, 0).contiguous() if self.positions.ndim == 3 else self.positions,
+            "attention_mask": self.mask,
+        }
+
+    def forward(self, inputs: Any) -> Pair:
+        logits = self._run(self.model, inputs, self.branches)
+        return logits[:, 0], logits[:, -1]
+
+    def _prefill_rest(self, model: Any, rest: Prompt, prefix: Tensor) -> Tensor:
+        width = rest.ids.shape[1]
+        places = torch.arange(width, device=prefix.device)
+        # Padding sees itself, so that no row of the mask is empty.
+        own = (rest.mask[:, None] & (places[:, None] >= places)) | (places[:, None] == places)
+        visible = torch.cat([prefix[:, None].expand(-1, width, -1), own], dim=2)
+        inputs = {**rest.inputs(), "attention_mask": self._additive(visible, fold=width <= _FOLD_UP_TO)}
+        return self._run(with_packed_attention(model) if rest.media else self.model, inputs, 1)[:, -1]
+
+    def _run(self, model: Any, inputs: dict[str, Any], keep: int) -> Tensor:
+        state = {self.cache_keyword: self.cache}
+        logits: Tensor = model(**inputs, **state, use_cache=True, logits_to_keep=keep, return_dict=True).logits
+        return logits
+
+    def _additive(self, visible: Tensor, fold: bool) -> Tensor:
+        mask = torch.full_like(visible, -inf, dtype=self.dtype).masked_fill_(visible, 0)[:, None]
+        return mask.repeat(1, 1, self.group, 1) if fold else mask

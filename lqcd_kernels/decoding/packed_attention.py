@@ -1,0 +1,91 @@
+"""Attention and cache layers for the packed layout."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers import AttentionInterface, DynamicLayer
+
+from . import compat
+from .shadow import can_shadow, shadow
+
+_NAME = "lqcd_packed"
+
+
+def packed_attention(
+    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, attention_mask: Tensor, scaling: float, **_: Any
+) -> tuple[Tensor, None]:
+    """SDPA that always obeys its mask. Stock SDPA, given a mask, copies K and V for each query head.
+
+    A mask with a row for each (head in the group, token) folds the group's heads into the query length instead.
+    """
+    rows, heads, length, _size = query.shape
+    if attention_mask.shape[2] == length and heads != key.shape[1]:
+        key, value = (states.repeat_interleave(heads // key.shape[1], dim=1) for states in (key, value))
+    query = query.reshape(rows, key.shape[1], attention_mask.shape[2], -1)
+    output = functional.scaled_dot_product_attention(query, key, value, attention_mask.to(query), scale=scaling)
+    return output.reshape(rows, heads, length, -1).transpose(1, 2).contiguous(), None
+
+
+AttentionInterface.register(_NAME, packed_attention)
+
+
+def can_pack(model: Any) -> bool:
+    attentions = set(_attention_modules(model))
+    return all(can_shadow(module) or attentions.isdisjoint(module.modules()) for module in model.modules())
+
+
+def with_packed_attention(model: Any) -> Any:
+    """A copy of the model whose language layers use packed_attention, whatever backend it was loaded with."""
+    attentions = _attention_modules(model)
+    config = copy.copy(attentions[0].config)
+    compat.set_attention_name(config, _NAME)
+    return shadow(model, dict.fromkeys(attentions, lambda twin: setattr(twin, "config", config)))
+
+
+def _attention_modules(model: Any) -> list[Any]:
+    return [layer.self_attn for layer in model.get_decoder().layers]
+
+
+class GrowingLayer(DynamicLayer):
+    """Appends into spare room, where DynamicLayer copies the whole cache at every step."""
+
+    def __init__(self, keys: Tensor, values: Tensor, limit: int) -> None:
+        super().__init__()
+        self.keys, self.values, self.is_initialized = keys, values, True
+        self.length, self.limit = keys.shape[2], limit
+
+    def update(self, keys: Tensor, values: Tensor, *_: Any, **__: Any) -> tuple[Tensor, Tensor]:
+        start, self.length = self.length, self.length + keys.shape[2]
+        if self.length > self.keys.shape[2]:
+            spare = min(self.limit, self.length + max(64, self.length // 16)) - start
+            self.keys, self.values = _extended(self.keys, start, spare), _extended(self.values, start, spare)
+        self.keys[:, :, start : self.length], self.values[:, :, start : self.length] = keys, values
+        return self.keys[:, :, : self.length], self.values[:, :, : self.length]
+
+    def get_seq_length(self) -> int:
+        return self.length
+
+
+class FixedLayer(DynamicLayer):
+    """Keeps its size and address, for a compiled step. All layers write where the one `slots` tensor says."""
+
+    def __init__(self, layer: GrowingLayer, capacity: int, slots: Tensor) -> None:
+        super().__init__()
+        self.keys = _extended(layer.keys, layer.length, capacity - layer.length)
+        self.values = _extended(layer.values, layer.length, capacity - layer.length)
+        self.slots, self.is_initialized = slots, True
+        for buffer in (self.keys, self.values):
+            torch._dynamo.mark_static_address(buffer)
+
+    def update(self, keys: Tensor, values: Tensor, *_: Any, **__: Any) -> tuple[Tensor, Tensor]:
+        slots = self.slots.to(keys.device)
+        return self.keys.index_copy_(2, slots, keys), self.values.index_copy_(2, slots, values)
+
+
+def _extended(states: Tensor, used: int, spare: int) -> Tensor:
+    return functional.pad(states[:, :, :used], (0, 0, 0, spare))

@@ -1,0 +1,110 @@
+"""From a pair of logits to the next tokens, under a generation config."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from math import inf, nan
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
+
+from ..sampling import reference, sample
+from ..sampling.noise import fresh_seed
+from ..sampling.parameters import Parameters, check_integer, check_real
+from . import compat
+from .layouts import Pair
+from .scoring import OpenContrast
+
+_FUSED_WARPERS = TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
+
+
+class Picker:
+    def __init__(
+        self,
+        model: Any,
+        config: Any,
+        prompt: Tensor,
+        mask: Tensor,
+        *,
+        alpha: float | Tensor,
+        beta: float | Tensor,
+        seed: int | Tensor | None,
+        logits_processor: Any,
+        prefix_allowed_tokens_fn: Callable[..., Any] | None,
+    ) -> None:
+        """`prompt` and `mask` have a row for each sequence to generate."""
+
+        def here(value: Any) -> Any:
+            return value.to(prompt.device) if isinstance(value, Tensor) else value
+
+        self.greedy = not config.do_sample or config.temperature == 0
+        if seed is None:
+            seed = 0 if self.greedy else fresh_seed(prompt.device)
+        self.options: dict[str, Any] = {
+            "alpha": check_real("alpha", here(alpha), prompt),
+            "beta": check_real("beta", here(beta), prompt),
+            "temperature": 0.0 if self.greedy else check_real("temperature", _or(config.temperature, 1.0)),
+            "top_k": 0 if self.greedy else check_integer("top_k", _or(config.top_k, 0)),
+            "top_p": 1.0 if self.greedy else check_real("top_p", _or(config.top_p, 1.0)),
+            "seed": check_integer("seed", here(seed), prompt),
+        }
+
+        # transformers builds one list: processors, then the warpers if it samples, then a watermark and normalization.
+        def build(custom: Any, **changes: Any) -> list[Any]:
+            changed = copy.copy(config)
+            vars(changed).update(changes)
+            return list(compat.logits_processors(model, changed, prompt, mask, custom, prefix_allowed_tokens_fn))
+
+        self.before = build(logits_processor, do_sample=False, watermarking_config=None, renormalize_logits=False)
+        everything = build(logits_processor, do_sample=not self.greedy, temperature=self.options["temperature"])
+        self.after = everything[len(self.before) :]
+        self.wants_scores = bool(config.return_dict_in_generate and config.output_scores)
+        # top_h comes between temperature and top-k, so with it transformers' own warpers do all of the work.
+        self.fuses_warpers = self.greedy or config.top_h is None
+        if self.fuses_warpers:
+            self.after = [step for step in self.after if type(step) not in _FUSED_WARPERS]
+
+    @property
+    def fused(self) -> bool:
+        """Whether one call of the sampler is all there is to do."""
+        return not (self.before or self.after or self.wants_scores)
+
+    def draw(self, pair: Pair, step: int | Tensor) -> Tensor:
+        tokens: Tensor = sample(*pair, **self.options, offset=step)
+        return tokens
+
+    def pick(self, pair: Pair, sequences: Tensor, step: int) -> tuple[Tensor, Tensor | None]:
+        """The tokens, with -1 for an invalid row, and the scores that they were drawn from if those are wanted."""
+        if self.fused:
+            return self.draw(pair, step), None
+        contrast = OpenContrast(*pair, self.options["alpha"])
+        scores = contrast.scores
+        for process in self.before:
+            scores = process(sequences, scores)
+        scores = contrast.truncate(scores, self.options["beta"])
+        options = {**self.options, "alpha": 0.0, "beta": 0.0}
+        if self.after or self.wants_scores:
+            invalid = scores[:, :1].isnan()
+            scores = scores.masked_fill(invalid, 0)
+            if self.fuses_warpers and not self.greedy:
+                kept = reference.truncate(scores, Parameters(**options)) > -inf
+                scores = (scores / options["temperature"]).where(kept, -inf)
+            for process in self.after:
+                scores = process(sequences, scores)
+            scores = scores.masked_fill(invalid, nan)
+            options.update(temperature=0.0 if self.greedy else 1.0, top_k=0, top_p=1.0)
+        return sample(scores, scores, **options, offset=step), scores
+
+    def use_tensors(self, device: torch.device) -> None:
+        """A compiled step takes a number for a constant, and would compile again for each new value."""
+        for name, value in self.options.items():
+            if not isinstance(value, Tensor):
+                dtype = torch.float32 if isinstance(value, float) else torch.int64
+                self.options[name] = torch.full((), value, dtype=dtype, device=device)
+
+
+def _or(value: Any, default: float) -> Any:
+    return default if value is None else value

@@ -1,0 +1,108 @@
+"""Chooses the layout from what the model is and how the prompts differ, and runs the prefill."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import compat
+from .families import Sharing, media_token_ids, sharing_of
+from .image_memory import remember_images
+from .layouts import Batched, Layout, Single, TwoPasses, prefill_forked
+from .packed import Packed
+from .packed_attention import can_pack
+from .prompts import Prompt, can_stack_tokens, common_prefix, stack
+from .shadow import shadow
+from .stream import Decoder, Stream
+
+_BUCKET = 64  # static caches are sized in these steps, so that similar prompts reuse a compiled step
+
+
+def start(model: Any, neutral: Prompt, leading: Prompt | None, *, copies: int, steps: int, static: bool) -> Layout:
+    """Prefills each pair once, for `copies` sequences that go on for up to `steps` tokens."""
+    sharing = sharing_of(model)
+    packs = sharing == Sharing.CACHE and can_pack(model)
+    if static and not packs and "flash" in compat.attention_name(model):
+        raise ValueError(
+            f"cache_implementation='static' is not supported with {compat.attention_name(model)} on this model; "
+            "load it with attn_implementation='sdpa'"
+        )
+    if leading is not None and leading.same_as(neutral):
+        leading = None
+    neutral, leading = _positioned(model, neutral), leading and _positioned(model, leading)
+    repeats = neutral.ids.shape[0] > 1 or (leading is not None and leading.same_media(neutral))
+    encoder = remember_images(model) if neutral.media and repeats else model
+
+    def copy_rows(count: int) -> Tensor:
+        return torch.arange(count, device=neutral.ids.device).repeat_interleave(copies)
+
+    def decoder(stream: Stream) -> Decoder:
+        if copies > 1:
+            stream.reorder(copy_rows(len(stream.logits)))
+        capacity = _bucket(stream.prompt.ids.shape[1] + steps) if static else None
+        return Decoder(model, stream, capacity=capacity, known_family=sharing > Sharing.NOTHING)
+
+    if packs and (static or leading is not None):
+        rest, shared = _rest_of_leading(model, neutral, leading)
+        packed = Packed(model, Stream.prefill(encoder, neutral), rest, shared, steps)
+        if copies > 1:
+            packed.repeat(copy_rows(len(shared)))
+        if static:
+            packed.freeze(_bucket(packed.limit))
+        return packed
+    if leading is None:
+        stream = Stream.prefill(encoder, neutral)
+        return Single(stream, decoder(stream))
+    if both := _prefill_as_batch(encoder, sharing, neutral, leading):
+        return Batched(both, decoder(both))
+    streams = [Stream.prefill(encoder, prompt) for prompt in (neutral, leading)]
+    return TwoPasses(streams, [decoder(stream) for stream in streams])
+
+
+def _prefill_as_batch(model: Any, sharing: Sharing, neutral: Prompt, leading: Prompt) -> Stream | None:
+    if sharing == Sharing.NOTHING:
+        ignores_padding = compat.accepts(model, "attention_mask") and compat.accepts(model, "position_ids")
+        stacked = stack(neutral, leading) if ignores_padding else None
+        return stacked and Stream.prefill(model, stacked)
+    if not can_stack_tokens(neutral, leading):
+        return None
+    if sharing >= Sharing.PREFILL:
+        shared = common_prefix(neutral, leading).minimum(neutral.mask.sum(1).minimum(leading.mask.sum(1)) - 1)
+        if shared.min() > 0 and _media_within(model, neutral, leading, shared):
+            return prefill_forked(model, neutral, leading, shared)
+    return Stream.merge([Stream.prefill(model, prompt) for prompt in (neutral, leading)])
+
+
+def _rest_of_leading(model: Any, neutral: Prompt, leading: Prompt | None) -> tuple[Prompt | None, Tensor]:
+    """What the packed layout has to add to the neutral prompt, and how many tokens come before that."""
+    if leading is None:
+        return None, neutral.mask.sum(1)
+    shared = common_prefix(neutral, leading).minimum(leading.mask.sum(1) - 1)
+    if _media_within(model, neutral, leading, shared):
+        leading = leading.without_media()
+    else:  # a model takes its media all at once, so they all move to the rest
+        shared = shared.minimum((leading.mask & (_is_media(model, leading).cumsum(1) == 0)).sum(1))
+    return leading.keep(leading.ranks() >= shared[:, None]), shared
+
+
+def _media_within(model: Any, neutral: Prompt, leading: Prompt, shared: Tensor) -> bool:
+    """Whether the first `shared` tokens of each row hold all the media of both prompts, and the same ones."""
+    beyond = (_is_media(model, prompt) & (prompt.ranks() >= shared[:, None]) for prompt in (neutral, leading))
+    return not any(tokens.any() for tokens in beyond) and neutral.same_media(leading)
+
+
+def _is_media(model: Any, prompt: Prompt) -> Tensor:
+    return torch.isin(prompt.ids, prompt.ids.new_tensor(media_token_ids(model.config)))
+
+
+def _positioned(model: Any, prompt: Prompt) -> Prompt:
+    if not compat.accepts(model, "position_ids"):
+        return prompt
+    scratch = shadow(model, {model.base_model: lambda _: None})  # takes the state that Qwen-VL would leave behind
+    return prompt.with_positions(compat.position_ids(scratch, prompt.inputs()))
+
+
+def _bucket(length: int) -> int:
+    return -(-length // _BUCKET) * _BUCKET
