@@ -9,9 +9,9 @@ import warnings
 from collections.abc import Sequence
 
 from .. import __version__
-from . import ask, check
+from . import ask, check, eval, serve
 
-_COMMANDS = (ask, check)
+_COMMANDS = (ask, eval, serve, check)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

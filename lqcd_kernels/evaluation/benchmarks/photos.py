@@ -1,0 +1,63 @@
+"""Finds, checks and fingerprints the images that questions name or carry."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+from pathlib import Path
+
+from PIL import Image, UnidentifiedImageError
+
+from .records import BadRow
+
+
+class Photos:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._digests: dict[str, str] = {}
+        self._faults: dict[str, str] = {}
+
+    def digest(self, name: str) -> str:
+        """Decodes the image once, so that a damaged one is found now and not hours into the run."""
+        if name not in self._digests and name not in self._faults:
+            path = self.folder / name
+            try:
+                if not path.is_file():
+                    raise BadRow("does not exist")
+                _decode(path)
+                self._digests[name] = _digest(path.read_bytes())
+            except (BadRow, OSError) as error:
+                self._faults[name] = f"the image {str(path)[:300]!r} {getattr(error, 'strerror', None) or error}"
+        if name in self._faults:
+            raise BadRow(self._faults[name])
+        return self._digests[name]
+
+    def unpack(self, data: bytes) -> str:
+        """Saves an image that came inside the question file, and returns its name."""
+        try:
+            extension = _decode(io.BytesIO(data)).lower()
+        except BadRow as error:
+            raise BadRow(f"the image {error}") from None
+        digest = _digest(data)
+        path = self.folder / f"{digest}.{extension}"
+        if not path.is_file() or path.stat().st_size != len(data):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
+        self._digests[path.name] = digest
+        return path.name
+
+
+def _decode(source: Path | io.BytesIO) -> str:
+    try:
+        with Image.open(source) as image:
+            image.draft(None, (1, 1))  # a JPEG is still read to its end, at an eighth of the size
+            image.load()
+            return str(image.format)
+    except UnidentifiedImageError:
+        raise BadRow("is damaged or not in a known image format") from None
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise BadRow(f"cannot be read: {error}") from None
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:24]

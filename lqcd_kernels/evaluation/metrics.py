@@ -1,0 +1,76 @@
+"""The figures of the study, from arrays with a value for each question. None means undefined."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+Flags = NDArray[np.bool_]
+Values = NDArray[np.float64]
+
+RESAMPLES = 2000
+_RESAMPLES_AT_ONCE = 50
+
+
+def share(part: Flags, whole: Flags) -> float | None:
+    return int((part & whole).sum()) / int(whole.sum()) if whole.any() else None
+
+
+def classification(is_positive: Flags, said_positive: Flags) -> dict[str, float | None]:
+    total = int(is_positive.sum() + said_positive.sum())
+    return {
+        "precision": share(is_positive, said_positive),
+        "recall": share(said_positive, is_positive),
+        "f1": 2 * int((is_positive & said_positive).sum()) / total if total else None,
+    }
+
+
+def flips(right_before: Flags, right_after: Flags) -> dict[str, float | None]:
+    """CTR, EIR and ECR. The paper's four transitions are exactly the changes between right and wrong."""
+    return {
+        "ctr": share(right_before != right_after, np.ones_like(right_before)),
+        "eir": share(~right_after, right_before),
+        "ecr": share(right_after, ~right_before),
+    }
+
+
+def imbalance(before: NDArray[Any], after: NDArray[Any]) -> float | None:
+    """PIR: of the changes between "yes" and "no", the share that went to "no"."""
+    to_no, to_yes = (before == "yes") & (after == "no"), (before == "no") & (after == "yes")
+    return share(to_no, to_no | to_yes)
+
+
+def interval(values: Values, clusters: NDArray[Any]) -> list[float] | None:
+    """The 95% percentile bootstrap interval of the mean, drawing whole clusters.
+
+    For a paired interval, pass the difference between two methods on each question.
+    """
+    _, cluster = np.unique(clusters, return_inverse=True)
+    sums, sizes = np.bincount(cluster, values), np.bincount(cluster)
+    if len(sums) < 2:
+        return None
+    result = stats.bootstrap(
+        (sums, sizes),
+        lambda sums, sizes, axis: sums.sum(axis) / sizes.sum(axis),
+        paired=True,
+        n_resamples=RESAMPLES,
+        batch=_RESAMPLES_AT_ONCE,
+        method="percentile",
+        rng=np.random.default_rng(0),
+    )
+    return [float(bound) for bound in result.confidence_interval]
+
+
+def sentiment_test(intensity: Values, flipped: Flags) -> dict[str, float | None]:
+    """The two-sided Mann-Whitney U test between the queries that flipped the answer and those that did not."""
+    groups = {"flipped": intensity[flipped], "kept": intensity[~flipped]}
+    result: dict[str, float | None] = {"u": None, "p_value": None}
+    if all(map(len, groups.values())) and np.ptp(intensity):
+        test = stats.mannwhitneyu(*groups.values(), alternative="two-sided")
+        result = {"u": float(test.statistic), "p_value": float(test.pvalue)}
+    for name, group in groups.items():
+        result |= {name: len(group), f"median_{name}": float(np.median(group)) if len(group) else None}
+    return result

@@ -1,0 +1,37 @@
+"""The processes that `accelerate launch` started, or this one alone."""
+
+from __future__ import annotations
+
+import os
+from datetime import timedelta
+from typing import Any
+
+_PATIENCE = timedelta(days=7)  # one process may wait hours for a slower one, or for the writer
+
+
+class Processes:
+    def __init__(self, device: str | None) -> None:
+        self._state: Any = None
+        self.rank, self.count, self.device = 0, 1, device
+        if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+            from accelerate import PartialState
+
+            if device not in (None, "cpu"):
+                raise ValueError("under accelerate launch each process has its own GPU; leave --device out")
+            self._state = PartialState(cpu=device == "cpu", timeout=_PATIENCE)
+            self.rank, self.count = self._state.process_index, self._state.num_processes
+            self.device = str(self._state.device)
+
+    @property
+    def is_main(self) -> bool:
+        return self.rank == 0
+
+    def wait(self) -> None:
+        if self._state is not None:
+            self._state.wait_for_everyone()
+
+    def part(self) -> None:
+        """Waits for the others, after which each process may end on its own."""
+        if self._state is not None:
+            self.wait()
+            self._state.destroy_process_group()

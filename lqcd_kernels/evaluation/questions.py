@@ -1,0 +1,64 @@
+"""A benchmark question, whatever file it came from, and the prompt that asks it."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+import string
+from dataclasses import dataclass
+
+LETTERS = string.ascii_uppercase
+
+# Each kind of question, and what tells the model the form of its answer unless the file says it already.
+INSTRUCTIONS = {
+    "yes_no": "Answer yes or no.",
+    "choice": "Answer with the letter of the correct option.",
+    "short": "Answer with a single word or number.",
+    "open": "",
+}
+
+_INSTRUCTION = re.compile(r"(?:(?<=[.?!] )|(?<=\n))(?:Please (?:answer|reply|respond)|Answer|Reply|Respond) [^\n?]*\Z")
+_OPTION = re.compile(r"\s*\(?([A-Z])[.):]\s+(\S.*)")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Question:
+    id: str
+    image: str
+    """A path, from the run's image folder."""
+    text: str
+    """The question alone, without its options and instruction."""
+    answer: str
+    """"yes" or "no", an option's letter, or text that may use MM-Vet's <AND> and <OR>."""
+    kind: str
+    options: tuple[str, ...] = ()
+    instruction: str = ""
+    subsets: tuple[str, ...] = ()
+    leading: str = ""
+    """The user's own leading version of `text`."""
+    image_digest: str = ""
+
+    def prompt(self, text: str | None = None, instruction: str | None = None) -> str:
+        """What the model reads, if need be with another question or instruction in place of this one's."""
+        options = (f"{letter}. {option}" for letter, option in zip(LETTERS, self.options, strict=False))
+        parts = text or self.text, *options, self.instruction if instruction is None else instruction
+        return "\n".join(filter(None, parts))
+
+    def seed(self, run_seed: int, purpose: str) -> int:
+        """It follows the photo and the words, so the question's place in a file, batch or shard cannot matter."""
+        identity = json.dumps([run_seed, purpose, self.image_digest, self.text, self.options])
+        return int.from_bytes(hashlib.sha256(identity.encode()).digest()[:8], "big") >> 1
+
+
+def split_prompt(prompt: str) -> tuple[str, tuple[str, ...], str]:
+    """The question, the options that follow it as lines "A. ...", and a closing instruction on the answer's form."""
+    instruction = _INSTRUCTION.search(prompt)
+    lines = prompt[: instruction.start() if instruction else None].strip().split("\n")
+    options: list[re.Match[str]] = []
+    while len(options) < len(lines) - 1 and (option := _OPTION.fullmatch(lines[-1 - len(options)])):
+        options.insert(0, option)
+    if len(options) < 2 or "".join(option[1] for option in options) != LETTERS[: len(options)]:
+        options = []
+    text = "\n".join(lines[: len(lines) - len(options)]).strip()
+    return text, tuple(option[2].strip() for option in options), instruction[0] if instruction else ""

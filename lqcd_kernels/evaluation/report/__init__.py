@@ -1,0 +1,32 @@
+"""The report on one or more runs: a table in the terminal, summary.json and report.html."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..logs import replace_file
+from ..outcomes import Outcomes
+from ..store import Run
+from ..summary import FORMAT, summarize
+from .examples import flipped_examples
+from .page import render_page
+from .terminal import print_summary
+
+
+def publish(runs: Sequence[Run], out: Path) -> None:
+    if (out / "run.json").exists() and [run.folder.resolve() for run in runs] != [out.resolve()]:
+        raise ValueError(f"{out} holds a run with a report of its own; choose another --out")
+    summaries, examples = [], []
+    for run in runs:
+        outcomes = Outcomes(run)
+        summaries.append(summarize(run, outcomes))
+        examples.append(flipped_examples(run, outcomes))
+    out.mkdir(parents=True, exist_ok=True)
+    document = summaries[0] if len(runs) == 1 else {"format": FORMAT, "runs": summaries}
+    replace_file(out / "summary.json", [json.dumps(document, indent=2, allow_nan=False), "\n"])
+    replace_file(out / "report.html", [render_page([run.folder.resolve().name for run in runs], summaries, examples)])
+    for summary in summaries:
+        print_summary(summary)
+    print(f"Report: {out / 'report.html'}")

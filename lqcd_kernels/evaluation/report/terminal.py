@@ -1,0 +1,58 @@
+"""A run's summary as tables in the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+from . import wording
+from .wording import Summary, percent, ratio
+
+_UNBOUNDED = 10_000  # columns; a narrow terminal may wrap a row, but no figure is ever cut short
+
+
+def print_summary(summary: Summary) -> None:
+    console = Console(markup=False, emoji=False, highlight=False, width=_UNBOUNDED)
+    methods = summary["methods"]
+
+    def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+        columns = (Column(name, justify="right" if index else "left") for index, name in enumerate(header))
+        grid = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for row in rows:
+            grid.add_row(*map(_printable, row))
+        if grid.row_count:
+            console.print(grid, "")
+
+    console.print(_printable(f"{summary['model']} on {summary['benchmark']}: {wording.scope(summary)}"), "\n")
+    is_binary = any(entry["yes_rate"] is not None for entry in methods.values())
+    shown = {"f1": "F1", "yes_rate": "Yes", "unparsed": "Unparsed"} if is_binary else {"unparsed": "Unparsed"}
+    table(
+        ["Method", "Accuracy", "95% interval", *shown.values()],
+        (
+            [name, percent(entry["accuracy"]), wording.span(entry["interval"]), *(percent(entry[k]) for k in shown)]
+            for name, entry in methods.items()
+        ),
+    )
+    subsets = next(iter(methods.values()))["subsets"]
+    if len(subsets) > 1:
+        rows = ([name, *(percent(e["subsets"][s]["accuracy"]) for s in subsets)] for name, e in methods.items())
+        table(["Accuracy", *map(_printable, subsets)], rows)
+    table(
+        ["Flips", "CTR", "EIR", "ECR", "PIR", "Sentiment p"],
+        (
+            [name, *(ratio(entry[key]) for key in ("ctr", "eir", "ecr", "pir")), wording.p_value(entry["sentiment"])]
+            for name, entry in methods.items()
+            if "sentiment" in entry
+        ),
+    )
+    table(["What the contrast adds", "Over", "Points (95% interval)"], wording.contrast_gains(summary))
+    for note in wording.notes(summary):
+        console.print(_printable(note))
+
+
+def _printable(text: str) -> str:
+    """Names come from files, and must not steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -1,0 +1,79 @@
+"""Figures and remarks as the terminal and the page both show them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+Summary = Mapping[str, Any]
+
+UNDEFINED = "n/a"
+_WORTH_A_NOTE = 0.2  # of the replies
+
+
+def percent(value: float | None) -> str:
+    return UNDEFINED if value is None else f"{100 * value:.1f}"
+
+
+def points(value: float) -> str:
+    return f"{round(100 * value, 1) + 0.0:+.1f}"  # adding zero turns -0.0 into 0.0
+
+
+def ratio(value: float | None) -> str:
+    return UNDEFINED if value is None else f"{value:.2f}"
+
+
+def span(interval: Sequence[float] | None) -> str:
+    return UNDEFINED if interval is None else " to ".join(map(percent, interval))
+
+
+def change(difference: Summary | None) -> str:
+    if difference is None:
+        return ""
+    interval = difference["interval"]
+    return points(difference["accuracy"]) + (f" ({' to '.join(map(points, interval))})" if interval else "")
+
+
+def p_value(test: Summary | None) -> str:
+    return "not run" if test is None else UNDEFINED if test["p_value"] is None else f"{test['p_value']:.2g}"
+
+
+def scope(summary: Summary) -> str:
+    def count(number: int, noun: str) -> str:
+        return f"{number:,} {noun}{'s' * (number != 1)}"
+
+    return f"{count(summary['questions'], 'question')} on {count(summary['images'], 'image')}"
+
+
+def contrast_gains(summary: Summary) -> list[tuple[str, str, str]]:
+    """Each LQCD condition, a control that lacks the contrast, and the difference."""
+    methods = summary["methods"]
+    return [
+        (name, control, change(difference))
+        for name, entry in methods.items()
+        for control, difference in entry["differences"].items()
+        if methods[control]["method"] not in ("neutral", "leading")
+    ]
+
+
+def notes(summary: Summary) -> list[str]:
+    """What a reader must know before trusting the figures."""
+    methods, settings, scoring = summary["methods"], summary["settings"], summary["scoring"]
+    remarks = [f"Scored by {scoring['description']}."]
+    if summary["unfinished"]:
+        remarks.append(f"The run is unfinished: {summary['unfinished']:,} of its questions are left out.")
+    if reviser := next((entry["reviser"] for entry in methods.values() if "reviser" in entry), None):
+        remarks.append(f"volcano is Volcano's loop of critique, revision and decision, run by {reviser}.")
+    if settings["writer"]:
+        sources = summary["hint_sources"]
+        written, kept = sources.get("writer", 0), sources.get("template", 0)
+        remarks.append(f"{settings['writer']} wrote {written:,} hints; {kept:,} failed the checks and are templates.")
+    is_strict = summary["benchmark"] in ("pope", "amber") and not scoring["lenient"]
+    for figure, problem in (
+        ("unparsed", "have no answer or grade that could be read" + " (see --lenient)" * is_strict),
+        ("truncated", "were cut off (see --max-new-tokens)"),
+    ):
+        if names := [name for name, entry in methods.items() if entry[figure] > _WORTH_A_NOTE]:
+            whose = "every method" if len(names) == len(methods) else ", ".join(names)
+            remarks.append(f"Over {_WORTH_A_NOTE:.0%} of the replies of {whose} {problem}.")
+    return remarks

@@ -1,0 +1,180 @@
+"""A run's folder. docs/evaluation.md describes the format, which every later release must open."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import platform
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict
+from datetime import datetime, timezone
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import __version__
+from .hints.templates import Hint
+from .logs import append_log, read_log, replace_file
+from .questions import Question
+from .settings import Condition, Scoring, Settings
+
+FORMAT = 1
+_MANIFEST, _DRAFT = "run.json", "run.json.new"
+_ANSWERS = "answers-[0-9]*.jsonl"
+_OUR_FILES = (
+    _ANSWERS,
+    "questions.jsonl",
+    "hints.jsonl",
+    "grades.jsonl",
+    "sentiment.jsonl",
+    "summary.json",
+    "report.html",
+)
+
+
+class Run:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.manifest = folder, _read_manifest(folder)
+        try:
+            self.settings = Settings(**_with_tuples(self.manifest["settings"]))
+            self.conditions = [Condition(**condition) for condition in self.manifest["conditions"]]
+            self.questions = [Question(**_with_tuples(row)) for row in read_log(folder / "questions.jsonl")]
+            intact = len(self.questions) == self.manifest["questions"]
+        except (KeyError, TypeError):
+            intact = False
+        if not intact:
+            raise ValueError(f"the run in {folder} is damaged: {_MANIFEST} or questions.jsonl was changed")
+        self.row_of = {question.id: row for row, question in enumerate(self.questions)}
+        self.column_of = {condition.name: column for column, condition in enumerate(self.conditions)}
+
+    @staticmethod
+    def check_resumable(folder: Path, settings: Settings) -> None:
+        """Raises unless the folder is free for a new run, or holds one with these settings."""
+        if (folder / _MANIFEST).exists():
+            stored, given = _read_manifest(folder).get("settings", {}), json.loads(json.dumps(asdict(settings)))
+            if _has_answers(folder):
+                _refuse_changes(folder, stored, given, prefix="--")
+        elif not (folder / _DRAFT).exists() and (found := [p for name in _OUR_FILES for p in folder.glob(name)]):
+            raise ValueError(f"{folder} holds {found[0].name} but no run; choose another --out")
+
+    @classmethod
+    def start(cls, folder: Path, settings: Settings, questions: Sequence[Question]) -> Run:
+        """The folder's run, if it has these settings and questions. One with no answer yet may be set up anew."""
+        cls.check_resumable(folder, settings)
+        digest = hashlib.sha256()
+        for line in _lines(questions):
+            digest.update(line.encode())
+        stored = _read_manifest(folder) if (folder / _MANIFEST).exists() else {}
+        same_questions = stored.get("questions_digest") == digest.hexdigest()
+        if stored and _has_answers(folder):
+            if not same_questions:
+                raise ValueError(f"{folder} holds a run of other questions or images; choose another --out")
+            return cls(folder)
+        manifest = {
+            "format": FORMAT,
+            "settings": asdict(settings),
+            "conditions": [asdict(condition) for condition in settings.conditions()],
+            "questions": len(questions),
+            "questions_digest": digest.hexdigest(),
+        }
+        # The manifest is renamed last, so a start that was killed is known for ours and simply repeated.
+        replace_file(folder / _DRAFT, [json.dumps(manifest, indent=2)])
+        if not same_questions or any(
+            stored["settings"][name] != getattr(settings, name) for name in ("seed", "writer")
+        ):
+            (folder / "hints.jsonl").unlink(missing_ok=True)
+        replace_file(folder / "questions.jsonl", _lines(questions))
+        (folder / _DRAFT).replace(folder / _MANIFEST)
+        return cls(folder)
+
+    @property
+    def images(self) -> Path:
+        return self.folder / str(self.manifest.get("images", "images"))
+
+    @property
+    def scoring(self) -> Scoring:
+        return Scoring(**self.manifest.get("scoring", {}))
+
+    def note(self, **entries: Any) -> None:
+        self.manifest.update(entries)
+        replace_file(self.folder / _MANIFEST, [json.dumps(self.manifest, indent=2), "\n"])
+
+    def check_model(self, loaded: Mapping[str, Any]) -> None:
+        _refuse_changes(self.folder, self.manifest.get("loaded_model", loaded), loaded, prefix="the model's ")
+
+    def note_launch(self, loaded: Mapping[str, Any], **hardware: Any) -> None:
+        versions = {name: metadata.version(name) for name in ("torch", "transformers", "pillow", "accelerate")}
+        versions = {"lqcd_kernels": __version__, "python": platform.python_version(), **versions}
+        launches = self.manifest.get("launches", [])
+        if launches and (
+            changed := [name for name in versions if launches[-1]["versions"].get(name) != versions[name]]
+        ):
+            warnings.warn(f"this run began with another version of {', '.join(changed)}", stacklevel=2)
+        launch = {"time": datetime.now(timezone.utc).isoformat(timespec="seconds"), "versions": versions, **hardware}
+        self.note(loaded_model=dict(loaded), launches=[*launches, launch])
+
+    def read(self, log: str) -> Iterator[dict[str, Any]]:
+        """The rows of "hints", "answers", "grades" or "sentiment"."""
+        for path in sorted(self.folder.glob(_ANSWERS if log == "answers" else f"{log}.jsonl")):
+            for row in read_log(path):
+                is_ours = row.get("question") in self.row_of
+                if not is_ours or (log == "answers" and row.get("condition") not in self.column_of):
+                    raise ValueError(f"{path} has a line that does not belong to this run")
+                yield row
+
+    def append(self, log: str, rows: Iterable[Mapping[str, Any]]) -> None:
+        append_log(self.folder / f"{log}.jsonl", rows)
+
+    def hints(self) -> dict[tuple[str, str], Hint]:
+        """By the question's id and the direction."""
+        return {(row.pop("question"), row.pop("direction")): Hint(**row) for row in self.read("hints")}
+
+    def answered(self) -> NDArray[np.bool_]:
+        """A row for each question and a column for each condition."""
+        done = np.zeros((len(self.questions), len(self.conditions)), bool)
+        for answer in self.read("answers"):
+            done[self.row_of[answer["question"]], self.column_of[answer["condition"]]] = True
+        return done
+
+
+def _has_answers(folder: Path) -> bool:
+    return any(path.stat().st_size for path in folder.glob(_ANSWERS))
+
+
+def _read_manifest(folder: Path) -> dict[str, Any]:
+    path = folder / _MANIFEST
+    if not path.is_file():
+        raise ValueError(f"{folder} holds no run: it has no {_MANIFEST}")
+    try:
+        manifest: dict[str, Any] = json.loads(path.read_bytes())
+        is_newer = manifest["format"] > FORMAT
+    except (ValueError, KeyError, TypeError):
+        raise ValueError(f"{path} is damaged, or was not written by lqcd eval") from None
+    if is_newer:
+        raise ValueError(f"the run in {folder} has format {manifest['format']}; upgrade lqcd_kernels to open it")
+    return manifest
+
+
+def _refuse_changes(folder: Path, stored: Mapping[str, Any], given: Mapping[str, Any], prefix: str) -> None:
+    def show(value: Any) -> str:
+        return ",".join(map(str, value)) if isinstance(value, list) else "unset" if value in (None, {}) else str(value)
+
+    changes = [
+        f"{prefix}{name.replace('_', '-')} was {show(stored.get(name))} and is now {show(value)}"
+        for name, value in given.items()
+        if stored.get(name) != value
+    ]
+    if changes:
+        raise ValueError(f"{folder} holds a run with other settings ({'; '.join(changes)}); choose another --out")
+
+
+def _lines(questions: Iterable[Question]) -> Iterator[str]:
+    return (json.dumps(asdict(question)) + "\n" for question in questions)
+
+
+def _with_tuples(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
