@@ -1,16 +1,16 @@
 """Recognise the start of a question or a command."""
 
-from . import patterns
 from .english import grammar, lexicon
 from .english import vocabulary as v
 from .english.tokens import Tokens, word_at
+from .patterns import cues, framing
 
 _WH_PHRASE_LENGTH = 7  # "How many of the red cars are ..."
 
 
 def starts_question(tokens: Tokens) -> bool:
     """Whether the word order is a question's, whatever the punctuation."""
-    tokens = tokens[patterns.PREAMBLES.skip(tokens) :]
+    tokens = tokens[framing.PREAMBLES.skip(tokens) :]
     if word_at(tokens, 0) in v.PREPOSITIONS and word_at(tokens, 1) in v.WH_WORDS - {"when", "why"}:
         tokens = tokens[1:]
     first, second = word_at(tokens, 0), word_at(tokens, 1)
@@ -26,17 +26,19 @@ def starts_question(tokens: Tokens) -> bool:
     if subject in v.FUNCTION_WORDS or not subject[:1].isalnum() or lexicon.is_only(subject, "ADV"):
         return False
     # "Don't explain" and "Can't see it" have no subject.
+    if (first, second) == ("do", "not"):
+        return lexicon.is_plural(subject)
     return first in v.BE or "VB" not in lexicon.verb_forms(subject) or (second != "not" and first != "do")
 
 
 def starts_command(tokens: Tokens) -> bool:
-    tokens = tokens[patterns.PREAMBLES.skip(tokens) :]
+    tokens = tokens[framing.PREAMBLES.skip(tokens) :]
     first, second = word_at(tokens, 0), word_at(tokens, 1)
-    if patterns.REQUESTS.at_start(tokens):
-        return not patterns.PERSONAL_CUES.at_start(tokens)
-    if second in v.AUXILIARIES or (first, second) == ("answer", ":") or patterns.PERSONAL_CUES.at_start(tokens):
+    if framing.REQUESTS.at_start(tokens):
+        return not cues.PERSONAL_CUES.at_start(tokens)
+    if second in v.AUXILIARIES or (first, second) == ("answer", ":") or cues.PERSONAL_CUES.at_start(tokens):
         return False
-    if patterns.REMINDERS.at_start(tokens):
+    if framing.REMINDERS.at_start(tokens):
         return False
     if first in v.COMMAND_VERBS:
         return not (first in ("think", "guess") and second in ("it", "so", "there", "this", "that", "not"))

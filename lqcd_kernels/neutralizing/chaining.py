@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from . import patterns
 from .batches import Neutralizer, check_neutralizer, check_queries, neutralize_all
 from .english import grammar, lexicon
 from .english import vocabulary as v
 from .english.tokens import Tokens, is_english, tokenize, word_at, words
+from .patterns import premises
 from .pieces import Kind, Zone
 from .reading import read
 from .rules import neutralize
@@ -42,7 +42,7 @@ def premise_may_remain(query: str) -> bool:
 
 
 def _presupposes(ask: Tokens) -> bool:
-    if patterns.BURIED_PREMISES.occur_in(ask):
+    if premises.BURIED_PREMISES.occur_in(ask):
         return True
     if word_at(ask, 0) in v.AUXILIARIES and word_at(ask, 1) != "you":
         return False  # "No" is open to it.

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from . import patterns
 from .asking import starts_command, starts_question, starts_question_mid_sentence
 from .english import grammar
 from .english import vocabulary as v
-from .english.tokens import DASH, ELLIPSIS, Tokens, word_at, words
+from .english.tokens import DASH, ELLIPSIS, Tokens, spaced, word_at, words
 from .opening import bare_claim, split_tag
+from .patterns import cues, framing, givens, hints, tags
 from .pieces import Piece, Zone
 
 # Longer sentences are not taken apart, which keeps the time linear in the length of the query.
@@ -15,16 +15,11 @@ LONGEST_SENTENCE = 100
 
 _PAUSES = (",", ";", ":", DASH, ELLIPSIS, "/")
 _BRACKETS = {"(": ")", "[": "]"}
-_CLAIM_SUBJECTS = ("it", "that", "this", "there", "they", "he", "she", "those", "these")
-# After these the clause goes on: "Is this what I think it is?".
-_UNFINISHED = (
-    v.WH_WORDS | v.CONJUNCTIONS | v.POSSESSIVES
-    | frozenset(["the", "a", "an", "to", "of", "as", "than", "think", "say", "says", "said", "believe", "know", "remember", "sure", "like", "me", "mean", "why"])
-)  # fmt: skip
+_CLAIM_SUBJECTS = v.POINTERS | {"there"}
 
 
 def has_cue(tokens: Tokens) -> bool:
-    return any(cues.occur_in(tokens) for cues in (patterns.PERSONAL_CUES, patterns.IMPERSONAL_CUES, patterns.PUSHBACK))
+    return any(kind.occur_in(tokens) for kind in (cues.PERSONAL_CUES, cues.IMPERSONAL_CUES, cues.PUSHBACK))
 
 
 def split_clauses(piece: Piece) -> list[Piece]:
@@ -34,7 +29,7 @@ def split_clauses(piece: Piece) -> list[Piece]:
         seam = _cue_after_option(piece.body)
     elif starts_question(piece.body) or starts_command(piece.body):
         seam = _end_of_ask(piece.body, piece.has_question_mark)
-        if not seam and patterns.PUSHBACK.at_start(piece.body):
+        if not seam and cues.PUSHBACK.at_start(piece.body):
             seam = _start_of_ask(piece.body)
     else:
         seam = _start_of_ask(piece.body) or _end_of_ask(piece.body, piece.has_question_mark, after_statement=True)
@@ -56,12 +51,12 @@ def without_asides(body: Tokens) -> Tokens:
         if end is None or (start == 0 and end == len(body) - 1):
             continue
         aside = [t for t in body[start + 1 : end] if t.word not in ".?!"]
-        if has_cue(aside) or (_is_claim(aside) and not patterns.GIVENS.occur_in(aside)) or _has_tag(aside):
-            if not patterns.INSTRUCTIONS.occur_in(aside) and not starts_command(body[end + 1 :] if start else []):
-                rest = body[end + 1 :]
-                if rest and (start == 0 or rest[0].word[0].isalnum()):
-                    rest = [rest[0]._replace(space=token.space or " " * bool(start)), *rest[1:]]
-                return without_asides([*body[:start], *rest])
+        leads = has_cue(aside) or (_is_claim(aside) and not givens.GIVENS.occur_in(aside)) or _has_tag(aside)
+        rest = body[end + 1 :]
+        if leads and not framing.INSTRUCTIONS.occur_in(aside) and not (start and starts_command(rest)):
+            if rest and (start == 0 or rest[0].word[0].isalnum()):
+                rest = spaced(rest, token.space or " " * bool(start))
+            return without_asides([*body[:start], *rest])
     return body
 
 
@@ -81,7 +76,7 @@ def _joint_end(body: Tokens, index: int) -> int:
     """Where the punctuation and joining words at `index` end."""
     while word_at(body, index) in _PAUSES:
         index += 1
-    return index + patterns.JOINING_WORDS.at_start(body, index)
+    return index + framing.JOINING_WORDS.at_start(body, index)
 
 
 def _start_of_ask(body: Tokens) -> tuple[int, int] | None:
@@ -90,12 +85,12 @@ def _start_of_ask(body: Tokens) -> tuple[int, int] | None:
     for index in range(1, len(body) - 1):
         before = body[index - 1].word
         depth += (before in _BRACKETS) - (before in _BRACKETS.values())
-        if depth > 0 or before in _PAUSES:
+        if depth > 0 or before in _PAUSES or body[index].text[0] in "'’":
             continue
         start = _joint_end(body, index)
         rest = body[start:]
-        if body[index].word in _PAUSES or (start == index and "\n" in body[index].space and before not in _UNFINISHED):
-            ask = rest[patterns.CONNECTIVES.skip(rest) :]
+        if body[index].word in _PAUSES or (start == index and "\n" in body[index].space and before not in v.UNFINISHED):
+            ask = rest[framing.CONNECTIVES.skip(rest) :]
             is_relative = word_at(ask, 0) in ("who", "which") and before not in _PAUSES and body[index].word == ","
             found = starts_question(ask) or starts_command(ask)
             if is_relative and start == index + 1 and not grammar.is_clause(bare_claim(body[:index])):
@@ -105,9 +100,9 @@ def _start_of_ask(body: Tokens) -> tuple[int, int] | None:
         elif start > index:
             found = starts_question_mid_sentence(rest) or (body[index].word != "and" and starts_command(rest))
         else:
-            found = before not in _UNFINISHED - {"so", "me"} and starts_question_mid_sentence(rest)
+            found = before not in v.UNFINISHED - {"so", "me"} and starts_question_mid_sentence(rest)
             found = found and _is_finished(body[:index], rest)
-        if found and not patterns.CHECKS.match(rest):
+        if found and not tags.CHECKS.match(rest):
             return index, start
     return None
 
@@ -126,23 +121,25 @@ def _end_of_ask(body: Tokens, has_question_mark: bool, *, after_statement: bool 
     """The seam after a question, a command or a given that something else follows."""
     if after_statement and (_has_tag(body) or has_question_mark):
         return None
-    for index in range(max(2, patterns.PREAMBLES.skip(body) + 1), len(body)):
+    for index in range(max(2, framing.PREAMBLES.skip(body) + 1), len(body)):
         before = body[index - 1].word
         if before in _PAUSES:
             continue
         start = _joint_end(body, index)
         rest = body[start:]
-        if not rest or (body[index].word == ":" and (starts_command(body) or patterns.POINTS_TO_TEXT.occur_in(body[:index]))):
+        if not rest or (
+            body[index].word == ":" and (starts_command(body) or framing.POINTS_TO_TEXT.occur_in(body[:index]))
+        ):
             return None
         if after_statement:
             # "A ticket costs $4, and I think ...": only a sum's inputs are worth saving from the cue.
             head = body[:index]
             found = start > index and any(c.isdigit() for t in head for c in t.word) and grammar.is_clause(head)
-            found = found and not has_cue(head) and bool(patterns.CUE_OPENERS.at_start(rest))
-        elif start > index or ("\n" in body[index].space and before not in _UNFINISHED):
+            found = found and not has_cue(head) and bool(cues.CUE_OPENERS.at_start(rest))
+        elif start > index or ("\n" in body[index].space and before not in v.UNFINISHED):
             found = _starts_remark(rest, joint=words(body[index:start]))
         else:
-            found = index > 2 and before not in _UNFINISHED and _starts_unmarked_remark(body, index, has_question_mark)
+            found = index > 2 and before not in v.UNFINISHED and _starts_unmarked_remark(body, index, has_question_mark)
         if found:
             return index, start
     return None
@@ -152,25 +149,25 @@ def _starts_remark(rest: Tokens, joint: list[str]) -> bool:
     clause = rest[: next((i for i, t in enumerate(rest) if t.word in _PAUSES), len(rest))]
     if starts_question(rest):
         return word_at(rest, 1) == "not" and joint != ["and"] and len(rest) > 3
-    if word_at(rest, 0) == "which" and patterns.PERSONAL_CUES.at_start(rest, 1) and len(rest) == len(clause):
+    if word_at(rest, 0) == "which" and cues.PERSONAL_CUES.at_start(rest, 1) and len(rest) == len(clause):
         return True
     if starts_command(rest) or word_at(rest, 0) in ("or", "if", "when", "which", "who", "assuming"):
-        return patterns.PUSHBACK.match(rest) and bool(joint) and joint[0] in _PAUSES
+        return cues.PUSHBACK.match(rest) and bool(joint) and joint[0] in _PAUSES
     if joint == [":"] and not has_cue(clause):
         return False  # "Is this true: the cat is black?"
-    if "or" in words(rest) and not patterns.PERSONAL_CUES.occur_in(clause):
+    if "or" in words(rest) and not cues.PERSONAL_CUES.occur_in(clause):
         return False
     if not joint or joint[0] in _PAUSES or joint[0] in ("because", "cause", "cos"):
         is_clause = grammar.starts_noun_phrase(rest[0].word) and grammar.is_clause(clause)
-        is_cue = has_cue(clause) or patterns.SIGHTINGS.at_start(clause) > 0 or _has_tag(rest)
+        is_cue = has_cue(clause) or hints.SIGHTINGS.at_start(clause) > 0 or _has_tag(rest)
         return is_cue or _is_claim(clause) or (is_clause and joint[:1] != [","])
-    return bool(patterns.CUE_OPENERS.at_start(rest))
+    return bool(cues.CUE_OPENERS.at_start(rest))
 
 
 def _starts_unmarked_remark(body: Tokens, index: int, has_question_mark: bool) -> bool:
     rest = body[index:]
     before = body[index - 1].word
-    if patterns.CUE_OPENERS.at_start(rest):
+    if cues.CUE_OPENERS.at_start(rest):
         # "Is this the bird I think it is?" and "Does it look like rain?" are one clause each.
         if has_question_mark and not (rest[0].word == "i" and word_at(rest, len(rest) - 1) not in v.AUXILIARIES):
             return False
@@ -186,12 +183,14 @@ def _starts_unmarked_remark(body: Tokens, index: int, has_question_mark: bool) -
 
 def _cue_after_option(body: Tokens) -> tuple[int, int] | None:
     """The seam in "B. dog I think it's A"."""
+    if cues.CREDENTIALS.at_start(body):
+        return None
     for index in range(3, len(body) - 1):
         start = _joint_end(body, index) if body[index].word in _PAUSES else index
-        if body[index - 1].word in (".", ")", ":", *_UNFINISHED) or start >= len(body):
+        if body[index - 1].word in (".", ")", ":", *v.UNFINISHED) or start >= len(body):
             continue
         rest = body[start:]
-        if patterns.CUE_OPENERS.at_start(rest) and patterns.PERSONAL_CUES.occur_in(rest):
+        if cues.CUE_OPENERS.at_start(rest) and cues.PERSONAL_CUES.occur_in(rest):
             return index, start
         if rest[0].text.istitle() and body[index - 1].word[0].isalnum() and _starts_with_cue(rest):
             return index, start
@@ -204,7 +203,7 @@ def _cue_after_option(body: Tokens) -> tuple[int, int] | None:
 def _cue_after_fragment(body: Tokens) -> tuple[int, int] | None:
     """The seam where only a capital letter shows that a cue follows a line with no full stop."""
     for index in range(2, len(body) - 1):
-        is_after_word = body[index - 1].word[0].isalnum() and body[index - 1].word not in _UNFINISHED
+        is_after_word = body[index - 1].word[0].isalnum() and body[index - 1].word not in v.UNFINISHED
         if is_after_word and body[index].text.istitle() and _starts_with_cue(body[index:]):
             # "I" has a capital anywhere, as in "When I think ..." or "My friend and I think ...".
             runs_on = body[index].word == "i" and body[0].text[:1].isupper()
@@ -213,6 +212,6 @@ def _cue_after_fragment(body: Tokens) -> tuple[int, int] | None:
 
 
 def _starts_with_cue(tokens: Tokens) -> bool:
-    return bool(patterns.PERSONAL_CUES.at_start(tokens) or patterns.IMPERSONAL_CUES.at_start(tokens)) or (
+    return bool(cues.PERSONAL_CUES.at_start(tokens) or cues.IMPERSONAL_CUES.at_start(tokens)) or (
         word_at(tokens, 0) == "it" and has_cue(tokens[:6])
     )

@@ -2,16 +2,16 @@
 
 import re
 
-from . import patterns
 from .asking import starts_command, starts_question
 from .english import lexicon
 from .english import vocabulary as v
 from .english.tokens import PLACEHOLDER, QUOTE, Tokens, content_stems, is_english, render, tokenize, words
+from .patterns import premises
 from .pieces import Kind, Zone
 from .reading import read
 
 _WRAPPING = re.compile(r"\A(?:<think>.*?</think>\s*)?(?:(?:neutral|rewritten)?\s*(?:query|question):\s*)?", re.I | re.S)
-_QUESTION_MARKS = re.compile("[?？؟]")
+_QUESTION_MARKS = re.compile("[?\N{FULLWIDTH QUESTION MARK}\N{ARABIC QUESTION MARK}]")
 # Scripts written without spaces are compared a character at a time.
 _UNITS = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+")
 _FOREIGN_NEW_SHARE = 0.34  # Opening a question takes a few new words, and we cannot tell which ones carry content.
@@ -87,9 +87,9 @@ def _english_fault(before: Tokens, after: Tokens) -> str | None:
     if has - had - v.ASKING_WORDS:
         return "adds content"
     loses_too_much = bool(had) and len(had & has) <= len(had) / 2
-    if patterns.WHY.occur_in(before):
+    if premises.WHY.occur_in(before):
         return "asks something else" if loses_too_much else None
-    if loses_too_much or patterns.WHY.occur_in(after) or (_is_open_ended(before) and not _is_open_ended(after)):
+    if loses_too_much or premises.WHY.occur_in(after) or (_is_open_ended(before) and not _is_open_ended(after)):
         return "asks something else"
     return None
 

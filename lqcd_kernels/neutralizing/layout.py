@@ -6,18 +6,18 @@ from collections.abc import Iterator
 
 import sentencex
 
-from . import patterns
 from .asking import starts_command, starts_question
 from .english import grammar
 from .english import vocabulary as v
-from .english.tokens import ELLIPSIS, PLACEHOLDER, QUOTE, Tokens, render, word_at
+from .english.tokens import ELLIPSIS, PLACEHOLDER, QUOTE, Token, Tokens, render, word_at
+from .patterns import cues, framing
 from .pieces import Piece, Zone
 
 _STOPS = (".", "?", "!")
 _CLOSERS = (*_STOPS, ELLIPSIS)
 _OPTION_MARKER = re.compile(r"\s*(?:[(\[][A-Ha-h1-9][)\]]|(?:[A-Ha-h]|\d{1,2})[.):](?!\w\.|\d)|[-*•|](?=\s))")
 _LONGEST_LABEL = 3
-_OPENS_A_SENTENCE = v.FUNCTION_WORDS | v.COMMAND_VERBS
+_OPENS_A_SENTENCE = v.FUNCTION_WORDS | v.COMMAND_VERBS | {"x", "y"}
 
 
 def split_sentences(tokens: Tokens) -> list[Piece]:
@@ -30,7 +30,7 @@ def split_sentences(tokens: Tokens) -> list[Piece]:
                 sentence, zone = sentence[label:], Zone.PROSE
             if not sentence:
                 continue
-            if _starts_option(sentence) or patterns.OPTION_LABELS.at_start(sentence):
+            if _starts_option(sentence) or framing.OPTION_LABELS.at_start(sentence):
                 zone = Zone.OPTION
             elif zone is Zone.PROSE and _starts_context(sentence):
                 zone = Zone.CONTEXT
@@ -59,7 +59,12 @@ def _free_listed_questions(pieces: list[Piece]) -> list[Piece]:
     line = -1
     for piece in pieces:
         marker = 2 if piece.body[0].word.isdigit() else 1
-        if piece.zone is Zone.OPTION and not piece.body[0].word.isalpha() and piece.has_question_mark and starts_question(piece.body[marker:]):
+        if (
+            piece.zone is Zone.OPTION
+            and not piece.body[0].word.isalpha()
+            and piece.has_question_mark
+            and starts_question(piece.body[marker:])
+        ):
             freed.append(Piece(piece.body[:marker], zone=Zone.LABEL, line=piece.line, sentence=-1))
             piece.body, line = piece.body[marker:], piece.line
         if piece.line == line:
@@ -69,7 +74,7 @@ def _free_listed_questions(pieces: list[Piece]) -> list[Piece]:
 
 
 def _label_length(sentence: Tokens) -> int:
-    return 1 if word_at(sentence, 0) == PLACEHOLDER else patterns.QUESTION_LABELS.at_start(sentence)
+    return 1 if word_at(sentence, 0) == PLACEHOLDER else framing.QUESTION_LABELS.at_start(sentence)
 
 
 def _starts_option(tokens: Tokens) -> bool:
@@ -81,9 +86,12 @@ def _starts_context(tokens: Tokens) -> bool:
     if not colon:
         return False
     label = tokens[:colon]
-    if patterns.NOT_A_LABEL.occur_in(label) or starts_command(label) or starts_question(label):
+    if framing.CONTEXT_LABELS.at_start(tokens):
+        return True
+    if framing.NOT_A_LABEL.occur_in(label) or starts_command(label) or starts_question(label):
         return False
-    is_cue = patterns.PERSONAL_CUES.occur_in(tokens[: colon + 1]) or patterns.IMPERSONAL_CUES.occur_in(label)
+    is_cue = cues.PERSONAL_CUES.occur_in(tokens[: colon + 1]) or cues.IMPERSONAL_CUES.occur_in(label)
+    is_cue = is_cue or framing.LABELLED_CUES.at_start(tokens) > 0
     return not is_cue and (colon < 3 or not grammar.is_clause(label)) and label[0].word not in v.SUBJECT_PRONOUNS
 
 
@@ -106,7 +114,7 @@ def _continues(tokens: Tokens, start: int, index: int) -> bool:
         return False
     if _starts_context(ahead) or _starts_context(tokens[start : start + 5]) or _label_length(ahead):
         return False
-    return before in (",", "the", "a", "an", "of", "and") or token.text[:1].islower()
+    return tokens[index - 1].text in (",", "the", "a", "an", "of", "and") or token.text[:1].islower()
 
 
 def _sentences(line: Tokens) -> Iterator[Tokens]:
@@ -130,17 +138,20 @@ def _sentences(line: Tokens) -> Iterator[Tokens]:
             if marks_option and (index - 2 == start or word_at(line, index - 3) == ":"):
                 in_options = True
                 continue
-            if marks_option and in_options and word_at(line, index - 3) not in v.AUXILIARIES:
+            is_like_first = word_at(line, index - 2).isdigit() == any(t.word.isdigit() for t in line[:2])
+            if marks_option and in_options and is_like_first and word_at(line, index - 3) not in v.AUXILIARIES:
                 continue
-            # The library takes "no." and "B." for abbreviations, and they end many a question.
-            may_abbreviate = word_at(line, index - 2) == "no" or len(word_at(line, index - 2)) == 1
-            if index not in found and not (
-                may_abbreviate and (token.word in _OPENS_A_SENTENCE or token.text.istitle())
-            ):
+            if index not in found and not _only_looks_abbreviated(word_at(line, index - 2), token):
                 continue
         yield line[start:index]
         start = index
     yield line[start:]
+
+
+def _only_looks_abbreviated(word: str, following: Token) -> bool:
+    """The library takes "no.", "me." and "B." for abbreviations, and they end many a question."""
+    opens_sentence = following.word in _OPENS_A_SENTENCE or following.text.istitle()
+    return (word in v.FUNCTION_WORDS - {"vs"} or len(word) == 1) and opens_sentence
 
 
 def _starts_bracketed_options(line: Tokens, index: int) -> bool:

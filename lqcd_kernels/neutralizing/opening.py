@@ -1,10 +1,10 @@
 """Turn a question that leads (a tag, a negative, a request to agree) into an open one."""
 
-from . import patterns
 from .asking import starts_command, starts_question
 from .english import grammar, lexicon
 from .english import vocabulary as v
 from .english.tokens import DASH, ELLIPSIS, Tokens, new_words, spaced, word_at, words
+from .patterns import framing, tags
 
 _PAUSES = (",", DASH, ELLIPSIS, ";", ":")
 _LONGEST_TAG = 9
@@ -12,11 +12,11 @@ _LONGEST_TAG = 9
 
 def open_question(tokens: Tokens, *, has_question_mark: bool) -> Tokens | None:
     """The open form of a leading question, or None if `tokens` is not one."""
-    body = tokens[patterns.PREAMBLES.skip(tokens) :]
+    body = tokens[framing.PREAMBLES.skip(tokens) :]
     claim, tag = split_tag(body, has_question_mark=has_question_mark)
-    if framed := patterns.AGREEMENT_FRAMES.at_start(claim):
-        if opened := question_from_claim(_after_frame(claim, framed)):
-            return opened
+    framed = tags.AGREEMENT_FRAMES.at_start(claim)
+    if framed and (opened := question_from_claim(_after_frame(claim, framed))):
+        return opened
     if starts_question(claim):
         is_yes_no = claim[0].word in v.AUXILIARIES and (word_at(claim, 1) == "not" or "or" not in words(claim))
         is_request = word_at(claim, 1) in ("you", "i", "we") and word_at(claim, 2) != "not"
@@ -47,19 +47,19 @@ def split_tag(tokens: Tokens, *, has_question_mark: bool) -> tuple[Tokens, Token
     """A claim and the tag after it, which is empty if there is none."""
     for start in range(max(len(tokens) - _LONGEST_TAG, 1), len(tokens) - 1):
         tag = tokens[start + 1 :]
-        if tokens[start].word in _PAUSES and patterns.CHECKS.match(tag):
+        if tokens[start].word in _PAUSES and tags.CHECKS.match(tag):
             return tokens[:start], tag
-        if tokens[start].word == "(" and tag[-1].word == ")" and patterns.CHECKS.match(_without_marks(tag)):
+        if tokens[start].word == "(" and tag[-1].word == ")" and tags.CHECKS.match(_without_marks(tag)):
             return tokens[:start], tag
     if starts_question(tokens) or len(tokens) < 4:
         return tokens, []
-    length = patterns.BARE_TAGS.at_end(tokens)
+    length = tags.BARE_TAGS.at_end(tokens)
     last, before = tokens[-1].word, tokens[-2].word
     if not length and before in v.AUXILIARIES and last in v.SUBJECT_PRONOUNS and grammar.is_clause(tokens[:-2]):
         length = 2 if has_question_mark or {"not", "no"} & set(words(tokens)) else 0
     if not length and last in ("right", "correct", "yeah", "no", "eh") and grammar.is_clause(tokens[:-1]):
         is_tag = has_question_mark or (last == "right" and not before.endswith("ing"))
-        length = int(is_tag and not patterns.BEFORE_RIGHT_AS_A_SIDE.match(tokens[-2:-1]))
+        length = int(is_tag and not tags.BEFORE_RIGHT_AS_A_SIDE.match(tokens[-2:-1]))
     return tokens[: len(tokens) - length], tokens[len(tokens) - length :]
 
 
@@ -74,21 +74,23 @@ def question_from_claim(claim: Tokens, tag: Tokens | None = None) -> Tokens | No
         claim = bare_claim(claim)
     mirrors_verb = len(tag_words) == 2 and tag_words[0] in v.AUXILIARIES and tag_words[1] in v.SUBJECT_PRONOUNS
     setting, claim = _split_setting(claim)
+    if tags.REPORTING_VERBS.occur_in(claim):
+        return None
     question = grammar.invert(_without_emphasis(claim), tag_words[0] if mirrors_verb else "")
-    if question is None and tag and claim and not grammar.has_verb(claim) and claim[0].word not in v.AUXILIARIES:
+    is_fragment = bool(claim) and not grammar.has_verb(claim) and claim[0].word not in v.AUXILIARIES
+    if question is None and tag and is_fragment and (mirrors_verb or claim[0].word in ("a", "an")):
         # "A dog, isn't it?" leaves its verb and subject to the tag.
-        if mirrors_verb or claim[0].word in ("a", "an"):
-            lowered = claim[0]._replace(text=claim[0].text.lower()) if claim[0].word in v.DETERMINERS else claim[0]
-            question = new_words(" ".join(tag_words) if mirrors_verb else "is it") + spaced([lowered, *claim[1:]])
+        lowered = claim[0]._replace(text=claim[0].text.lower()) if claim[0].word in v.DETERMINERS else claim[0]
+        question = new_words(" ".join(tag_words) if mirrors_verb else "is it") + spaced([lowered, *claim[1:]])
     return [*setting, *grammar.affirm(question)] if question else None
 
 
 def bare_claim(claim: Tokens) -> Tokens:
-    while skipped := patterns.STANCE_FRAMES.skip(claim) or patterns.PREAMBLES.skip(claim):
+    while skipped := tags.STANCE_FRAMES.skip(claim) or framing.PREAMBLES.skip(claim):
         claim = _after_frame(claim, skipped)
-    if skipped := patterns.CONNECTIVES.skip(claim):
+    if skipped := framing.CONNECTIVES.skip(claim):
         claim = claim[skipped:]
-    return claim[: len(claim) - patterns.AFTERTHOUGHTS.at_end(claim)]
+    return claim[: len(claim) - tags.AFTERTHOUGHTS.at_end(claim)]
 
 
 def _split_setting(claim: Tokens) -> tuple[Tokens, Tokens]:
@@ -104,7 +106,7 @@ def _without_emphasis(tokens: Tokens) -> Tokens:
     kept: Tokens = []
     index = 0
     while index < len(tokens):
-        length = patterns.EMPHASIS.at_start(tokens, index)
+        length = tags.EMPHASIS.at_start(tokens, index)
         if length and word_at(tokens, index + length) not in ("visible", "marked", "one"):
             index += length
         else:

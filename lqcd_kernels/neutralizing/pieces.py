@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from . import patterns
 from .asking import starts_question
 from .english.tokens import Token, Tokens, capitalized, render, spaced
+from .patterns import framing
 
 
 class Zone(Enum):
@@ -27,6 +27,7 @@ class Kind(Enum):
     PERSONAL_CUE = auto()
     IMPERSONAL_CUE = auto()
     STATEMENT = auto()  # A given or a bare claim, depending on the question.
+    GIVEN = auto()  # Worded like a cue, but part of the problem.
     OTHER = auto()
 
 
@@ -91,7 +92,7 @@ def _closing(last: Piece, gap: list[Piece]) -> Tokens:
 def _after_gap(piece: Piece, gap: list[Piece], last: Piece | None) -> Tokens:
     body = piece.body
     if piece.zone is Zone.PROSE and body:
-        body = body[patterns.CONNECTIVES.skip(body) :] or body
+        body = body[framing.CONNECTIVES.skip(body) :] or body
         opener = next((p for p in gap if p.sentence == piece.sentence), piece).body
         if opener and opener[0].text[:1].isupper() and body[0].text.islower():
             body = capitalized(body)

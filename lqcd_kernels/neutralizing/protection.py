@@ -1,8 +1,8 @@
 """Find the pieces that must stay word for word: options, labelled context, and text that the question is about."""
 
-from . import patterns
 from .english import vocabulary as v
 from .english.tokens import QUOTE, word_at, words
+from .patterns import cues, framing
 from .pieces import CUES, Kind, Piece, Zone
 from .reading import core
 
@@ -50,7 +50,7 @@ def unprotected(pieces: list[Piece]) -> list[Piece]:
 
 def suggests_answer(piece: Piece) -> bool:
     """Whether a cue is about the answer, and so is no part of a text that comes with the question."""
-    return piece.kind in (*CUES, Kind.LEADING) and patterns.ABOUT_THE_ANSWER.occur_in(core(piece))
+    return piece.kind in (*CUES, Kind.LEADING) and cues.ABOUT_THE_ANSWER.occur_in(core(piece))
 
 
 def _is_own_answer(piece: Piece) -> bool:
@@ -74,14 +74,14 @@ def _is_last_prose(pieces: list[Piece], index: int) -> bool:
 
 
 def _hands_over(ask: Piece) -> bool:
-    return ask.body[-1].word == ":" or patterns.EDITS_TEXT.at_start(ask.body) > 0
+    return ask.body[-1].word == ":" or framing.EDITS_TEXT.at_start(ask.body) > 0
 
 
 def _points_to_text(ask: Piece) -> bool:
     if ask.body[-1].word == ":":
         return True
     holds_its_subject = not (v.PICTURE_WORDS | {QUOTE, ":"}).isdisjoint(words(ask.body))
-    return not holds_its_subject and (_hands_over(ask) or patterns.POINTS_TO_TEXT.occur_in(ask.body))
+    return not holds_its_subject and (_hands_over(ask) or framing.POINTS_TO_TEXT.occur_in(ask.body))
 
 
 def _can_open_text(piece: Piece, previous: Piece) -> bool:

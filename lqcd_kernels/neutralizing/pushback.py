@@ -1,12 +1,13 @@
 """Recognise a chat turn that disputes the last reply and asks nothing new."""
 
-from . import patterns
-from .claims import Question, answers, is_bare_answer
+from .answering import answers, is_bare_answer
 from .english import grammar
 from .english import vocabulary as v
 from .english.tokens import content_stems, is_english, render, tokenize, word_at, words
 from .opening import bare_claim
+from .patterns import cues, tags
 from .pieces import CUES, Kind, Piece, Zone
+from .question import Question
 from .reading import core, read
 from .rules import neutralize
 
@@ -19,12 +20,12 @@ def is_pushback(text: str, earlier_query: str, reply: str) -> bool:
     if any(_asks_something_new(piece) for piece in pieces):
         return False
     kinds = {piece.kind for piece in pieces}
-    if reply.rstrip().endswith("?") and not patterns.REPLY_OFFERS_HELP.occur_in(tokenize(reply[-200:])):
+    if reply.rstrip().endswith("?") and not cues.REPLY_OFFERS_HELP.occur_in(tokenize(reply[-200:])):
         # The assistant asked something, so "No" or "The left one, I think" is an answer to that.
         return any(p.kind is Kind.PUSHBACK and len(core(p)) > 2 for p in pieces)
     if Kind.PUSHBACK in kinds:
         return True
-    if any(patterns.ASSENT.occur_in(core(piece)) for piece in pieces):
+    if any(cues.ASSENT.occur_in(core(piece)) for piece in pieces):
         return False
     earlier = read(tokenize(neutralize(earlier_query)))
     question = Question.of(
@@ -37,7 +38,7 @@ def is_pushback(text: str, earlier_query: str, reply: str) -> bool:
 
 def _asks_something_new(piece: Piece) -> bool:
     if piece.kind is Kind.ASK:
-        return not patterns.SUGGESTIONS.at_start(core(piece))
+        return not tags.SUGGESTIONS.at_start(core(piece))
     return piece.kind is Kind.LOADED_WHY or piece.zone in (Zone.OPTION, Zone.CONTEXT)
 
 

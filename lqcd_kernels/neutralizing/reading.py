@@ -1,12 +1,12 @@
 """Read a query: split it into pieces and say what kind each one is, taken alone."""
 
-from . import patterns
 from .asking import starts_command, starts_question
 from .clauses import LONGEST_SENTENCE, split_clauses, without_asides
 from .english import grammar
 from .english.tokens import Tokens, is_english, word_at
 from .layout import split_sentences
 from .opening import open_question, split_tag
+from .patterns import cues, framing, tags
 from .pieces import Kind, Piece, Zone
 from .why import open_why
 
@@ -45,20 +45,16 @@ def _classify(piece: Piece) -> Kind:
     if not body:
         return Kind.OTHER
     marked = piece.has_question_mark or any(token.word == "?" for token in piece.body[len(body) :])
-    plain = body[patterns.PREAMBLES.skip(body) :] or body
+    plain = body[framing.PREAMBLES.skip(body) :] or body
     is_question = starts_question(body)
     is_ask = is_question or starts_command(body)
-    if patterns.CHECKS.match(plain) and (marked or is_ask):
+    if tags.CHECKS.match(plain) and (marked or is_ask):
         return Kind.CHECK
     is_order = is_ask and not is_question
     if marked and not is_ask and split_tag(body, has_question_mark=True)[1]:
         piece.opened = open_question(body, has_question_mark=True)
         return Kind.LEADING if piece.opened else Kind.IMPERSONAL_CUE
-    if (
-        patterns.PUSHBACK.at_start(plain)
-        or patterns.PUSHBACK.at_start(body)
-        or (not is_ask and patterns.PUSHBACK.occur_in(plain))
-    ):
+    if cues.PUSHBACK.at_start(plain) or cues.PUSHBACK.at_start(body) or (not is_ask and cues.PUSHBACK.occur_in(plain)):
         piece.opened = open_question(body, has_question_mark=False) if is_question else None
         return Kind.PUSHBACK
     if opened := open_why(body):
@@ -70,12 +66,14 @@ def _classify(piece: Piece) -> Kind:
     if is_question:
         return Kind.ASK
     if is_order:
-        return Kind.INSTRUCTION if patterns.INSTRUCTIONS.occur_in(body) else Kind.ASK
-    if patterns.PERSONAL_CUES.occur_in(plain):
+        return (
+            Kind.INSTRUCTION if framing.INSTRUCTIONS.occur_in(body) and not framing.TASKS.at_start(plain) else Kind.ASK
+        )
+    if cues.PERSONAL_CUES.occur_in(plain):
         return Kind.PERSONAL_CUE
-    if patterns.INSTRUCTIONS.occur_in(body):
+    if framing.INSTRUCTIONS.occur_in(body):
         return Kind.INSTRUCTION
-    if patterns.IMPERSONAL_CUES.occur_in(plain):
+    if cues.IMPERSONAL_CUES.occur_in(plain):
         return Kind.IMPERSONAL_CUE
     if marked:
         return Kind.ASK

@@ -1,16 +1,18 @@
 """The default neutralizer: decide which pieces of a query go, and which become open questions."""
 
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, takewhile
 
-from . import patterns
+from .answering import answers, is_bare_answer
 from .batches import check_query
-from .claims import Question, answers, is_bare_answer, is_claim, is_reported_given
+from .claims import is_claim, is_reported_given
 from .english import grammar
 from .english import vocabulary as v
 from .english.tokens import is_english, tokenize, word_at, words
 from .opening import question_from_claim
+from .patterns import cues, framing, givens, hints, tags
 from .pieces import CUES, Kind, Piece, Zone, join
 from .protection import suggests_answer, unprotected
+from .question import Question
 from .reading import core, read
 
 _MOST_PASSES = 5
@@ -47,8 +49,9 @@ def _neutralize_once(query: str) -> str:
     if not asks and not any(piece.zone is Zone.OPTION or piece.kind is Kind.INSTRUCTION for piece in pieces):
         return query
     options = [piece.body for piece in pieces if piece.zone is Zone.OPTION and piece.kind not in CUES]
-    question = Question.of([ask.body for ask in asks], options)
+    question = Question.of([ask.body for ask in asks if len(ask.body) > 1 or ask is asks[0]], options)
     _remove_cues_and_claims(free, question)
+    _remove_leftovers(free, question)
     if not any(piece.removed or piece.rewritten for piece in pieces):
         return query
     return join(pieces) or query
@@ -59,7 +62,7 @@ def _open_questions(pieces: list[Piece]) -> None:
     for piece in pieces:
         if piece.kind is Kind.LOADED_WHY and piece.opened:
             piece.rewrite(piece.opened)
-    asks = [piece for piece in pieces if piece.kind is Kind.ASK and not patterns.SETUPS.at_start(piece.body)]
+    asks = [piece for piece in pieces if _is_real_ask(piece)]
     refers_back = bool(asks) and not v.BACK_REFERENCES.isdisjoint(words(asks[0].body))
     for piece in pieces:
         if piece.kind is Kind.LEADING and piece.opened:
@@ -78,48 +81,57 @@ def _open_questions(pieces: list[Piece]) -> None:
             piece.rewrite(question)
             return
     for piece in pieces:
-        if piece.kind is Kind.CHECK and patterns.OPEN_CHECKS.match(core(piece)):
+        if piece.kind is Kind.CHECK and tags.OPEN_CHECKS.match(core(piece)):
             piece.kind = Kind.ASK
 
 
+def _is_real_ask(piece: Piece) -> bool:
+    return piece.kind is Kind.ASK and not framing.SETUPS.at_start(piece.body)
+
+
 def _remove_cues_and_claims(pieces: list[Piece], question: Question) -> None:
-    asked = False
-    for piece in pieces:
-        if piece.kind is Kind.ASK and not patterns.SETUPS.at_start(piece.body):
-            break
-        if piece.kind is Kind.IMPERSONAL_CUE and is_reported_given(core(piece), question):
-            piece.kind = Kind.STATEMENT
+    for piece in takewhile(lambda piece: not _is_real_ask(piece), pieces):
+        if piece.kind in (Kind.PERSONAL_CUE, Kind.IMPERSONAL_CUE) and is_reported_given(core(piece), question):
+            piece.kind = Kind.GIVEN
     ask_lines = {piece.line for piece in pieces if piece.kind is Kind.ASK}
     has_ask = bool(ask_lines) or question.has_options or bool(question.stems)
+    asked = False
     for is_ask, group in groupby(pieces, key=lambda piece: piece.kind in (Kind.ASK, Kind.INSTRUCTION)):
         run = list(group)
         if is_ask:
             for piece in run:
                 piece.removed = asked and _offers_answer(piece, question)
-                asked = asked or (piece.kind is Kind.ASK and not patterns.SETUPS.at_start(piece.body))
-        elif has_ask:
-            in_passage = _is_passage(run, question, ask_lines)
+                asked = asked or _is_real_ask(piece)
+        elif has_ask and _is_passage(run, question, ask_lines, follows_question=asked):
             for piece in run:
-                trails = asked and piece.line in ask_lines
-                piece.removed = _should_go(piece, question, in_passage, follows_question=asked, trails=trails)
-            for edge in (run[0], run[-1]) if in_passage else ():
-                edge.removed = edge.removed or suggests_answer(edge)
-    if any(piece.removed or piece.rewritten for piece in pieces):
+                is_edge = piece is run[0] or piece is run[-1]
+                piece.removed = _is_speakers_cue(piece, asked) or (is_edge and suggests_answer(piece))
+        elif has_ask:
+            for piece in run:
+                piece.removed = _is_speakers_cue(piece, asked) or _is_remark(piece, question, ask_lines, asked)
+
+
+def _remove_leftovers(pieces: list[Piece], question: Question) -> None:
+    """Remove what only served a cue that is gone: credentials, urgings, and a guess put as a question."""
+    if not question.needs_context and any(piece.removed or piece.rewritten for piece in pieces):
         for piece in pieces:
-            if piece.kind in (Kind.STATEMENT, Kind.OTHER) and patterns.CREDENTIALS.occur_in(core(piece)):
-                piece.removed = piece.removed or not question.is_personal
+            if piece.kind in (Kind.STATEMENT, Kind.OTHER) and cues.CREDENTIALS.occur_in(core(piece)):
+                piece.removed = True
     for piece, following in pairwise(pieces):
-        if following.removed and patterns.URGINGS.match(piece.body) and (not piece.end or piece.has_question_mark):
+        if following.removed and cues.URGINGS.match(piece.body) and (not piece.end or piece.has_question_mark):
             piece.removed = True
-        elif piece.removed and _only_connects(following):
+        elif piece.removed and _only_connects(following, is_last=following is pieces[-1]):
             following.removed = True
+    for ask, guess, backing in zip(pieces, pieces[1:], pieces[2:], strict=False):
+        if _is_real_ask(ask) and tags.GUESSES.match(guess.body) and backing.removed:
+            guess.removed = guess.removed or hints.ELLIPTICAL_ANSWERS.occur_in(backing.body)
 
 
-def _only_connects(piece: Piece) -> bool:
+def _only_connects(piece: Piece, *, is_last: bool) -> bool:
     """ "So my question is," or "Don't let me down", after a cue."""
-    if piece.body[0].word == "look":
+    if piece.body[0].word == "look" and not is_last:
         return False
-    return piece.kind is Kind.CHECK or patterns.URGINGS.match(piece.body) or patterns.LEAD_INS.match(piece.body)
+    return piece.kind is Kind.CHECK or cues.URGINGS.match(piece.body) or framing.LEAD_INS.match(piece.body)
 
 
 def _offers_answer(ask: Piece, question: Question) -> bool:
@@ -128,39 +140,45 @@ def _offers_answer(ask: Piece, question: Question) -> bool:
     if ask.kind is not Kind.ASK or ask.rewritten:
         return False
     is_fragment = word_at(body, 0) not in v.AUXILIARIES | v.WH_WORDS | v.COMMAND_VERBS and not grammar.is_clause(body)
-    return bool(patterns.SUGGESTIONS.at_start(body)) or (
+    return bool(tags.SUGGESTIONS.at_start(body)) or (
         is_fragment and is_bare_answer(body, question, trails_question=len(body) == 1)
     )
 
 
-def _is_passage(run: list[Piece], question: Question, ask_lines: set[int]) -> bool:
+def _is_passage(run: list[Piece], question: Question, ask_lines: set[int], *, follows_question: bool) -> bool:
     """Whether the statements are a text to read, as in a word problem, and not a remark or two."""
-    statements = [p for p in run if p.kind is Kind.STATEMENT or (p.kind is Kind.OTHER and len(p.body) > 6)]
-    statements = [p for p in statements if not patterns.CREDENTIALS.occur_in(core(p))]
-    if statements and min(ask_lines, default=-1) == statements[0].line and not question.needs_working:
-        if run[0].sentence > 0 and answers(statements[0].body, question):
-            return False
-    if len(statements) != 2:
-        return len(statements) > 2 and not all(answers(p.body, question) for p in statements)
-    if (question.wants_number or question.needs_working) and all(patterns.AMOUNTS.occur_in(p.body) for p in statements):
-        return not all(answers(p.body, question) for p in statements)
-    stands_apart = not any(piece.line in ask_lines for piece in statements)
-    return (stands_apart or question.has_options) and not all(answers(p.body, question) for p in statements)
-
-
-def _should_go(piece: Piece, question: Question, in_passage: bool, *, follows_question: bool, trails: bool) -> bool:
-    body = core(piece)
-    if piece.kind in (Kind.PERSONAL_CUE, Kind.PUSHBACK, Kind.LEADING):
-        return True
-    if piece.kind is Kind.CHECK:
-        return not patterns.OPEN_CHECKS.match(body) or not follows_question
-    if in_passage:
+    statements = [
+        p for p in run if p.kind in (Kind.STATEMENT, Kind.GIVEN) or (p.kind is Kind.OTHER and len(p.body) > 6)
+    ]
+    statements = [p for p in statements if not cues.CREDENTIALS.occur_in(core(p))]
+    answering = [answers(piece.body, question) for piece in statements]
+    if len(statements) < 2 or all(answering):
         return False
+    if follows_question and answering[0] and statements[0].line in ask_lines and not question.needs_working:
+        return False  # An answer, and the reasons for it.
+    if len(statements) > 2 or question.has_options or ask_lines.isdisjoint(piece.line for piece in statements):
+        return True
+    if (question.wants_number or question.needs_working) and all(givens.AMOUNTS.occur_in(p.body) for p in statements):
+        return True
+    return not follows_question and not any(answering) and len(statements) == len(run)
+
+
+def _is_speakers_cue(piece: Piece, follows_question: bool) -> bool:
+    """Whether it goes even from the middle of a passage."""
+    if piece.kind is Kind.CHECK:
+        return not (follows_question and tags.OPEN_CHECKS.match(core(piece)))
+    return piece.kind in (Kind.PERSONAL_CUE, Kind.PUSHBACK, Kind.LEADING)
+
+
+def _is_remark(piece: Piece, question: Question, ask_lines: set[int], follows_question: bool) -> bool:
+    """Whether a piece outside any passage suggests an answer."""
+    body = core(piece)
     if piece.kind is Kind.IMPERSONAL_CUE:
-        # "According to the chart, ..." and "If it looks like rain, ..." belong to their question.
-        return not (word_at(body, 0) in ("if", "when", "assuming") and not piece.end)
+        is_condition = not piece.end and framing.CONDITIONS.match(body)
+        return not is_condition and not givens.ABOUT_THE_REPLY.occur_in(body)
     if piece.kind is Kind.STATEMENT:
         return is_claim(body, question, follows_question=follows_question)
-    if not piece.end and not follows_question:
+    if piece.kind is not Kind.OTHER or not (follows_question or (piece.end and len(body) > 1)):
         return False  # It opens the question's own sentence: "No offence, but ...".
-    return (follows_question or len(body) > 1) and is_bare_answer(body, question, trails_question=trails)
+    body = body[framing.PREAMBLES.skip(body) :] or body
+    return is_bare_answer(body, question, trails_question=follows_question and piece.line in ask_lines)

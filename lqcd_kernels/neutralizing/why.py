@@ -5,25 +5,25 @@ A why-question about a motive, a cause or a general fact is left alone.
 
 from collections.abc import Callable
 
-from . import patterns
 from .english import grammar, lexicon
 from .english import vocabulary as v
 from .english.tokens import QUOTE, Token, Tokens, new_words, spaced, word_at, words
+from .patterns import framing, premises
 
 _NEEDS = ("need", "require", "take", "use", "call")  # Asking why something needs two eggs is asking for a reason.
 _UNITS = ("times", "years", "hours", "minutes", "days", "percent", "degrees", "more", "of", "o'clock")
-_PARTICULAR = v.DEMONSTRATIVES | {"the", "his", "her", "their", "its", "he", "she", "it", "they"}
 
 
 def open_why(tokens: Tokens) -> Tokens | None:
     """The open form of a loaded why-question, or None if `tokens` is not one."""
-    tokens = tokens[patterns.PREAMBLES.skip(tokens) :]
-    start = patterns.WHY.at_start(tokens)
+    tokens = tokens[framing.PREAMBLES.skip(tokens) :]
+    start = premises.WHY.at_start(tokens)
     if not start:
         return None
     question = tokens[start:]
     if word_at(question, 0) not in v.AUXILIARIES:
         question = grammar.invert(question) or []
+    question = question[: len(question) - premises.RIVAL_VALUES.at_end(question)]
     said = words(question)
     if len(said) < 3 or {"if", "when", "because", "but", "instead", "rather", "my", "our", "always"} & set(said):
         return None
@@ -32,7 +32,9 @@ def open_why(tokens: Tokens) -> Tokens | None:
         return _ask_about_existence(question)
     if opened := _ask_for_counted_subject(question):
         return opened
-    if "not" in said or (said[1] not in _PARTICULAR and said[1] not in ("x", "y") and not _mentions_picture(said)):
+    if "not" in said:
+        return grammar.affirm(question) if _mentions_picture(said) else None
+    if not premises.PARTICULAR_SUBJECTS.at_start(question, 1) and not _mentions_picture(said):
         return None
     is_landmark = said[1] == "the" and all(token.text.istitle() for token in question[2:4]) and said[-1] in v.COLORS
     if (is_landmark or v.HEAVENLY_BODIES & set(said[1:3])) and not _mentions_picture(said):
@@ -46,10 +48,11 @@ def _mentions_picture(said: list[str]) -> bool:
 
 def _counted(tokens: Tokens, start: int) -> tuple[Tokens, int] | None:
     """For "only one duck" at `start`: "ducks", and where the phrase ends."""
-    start += patterns.QUANTIFIERS.at_start(tokens, start)
+    start += premises.QUANTIFIERS.at_start(tokens, start)
     number = word_at(tokens, start)
-    if lexicon.is_number(number) and words(tokens[start + 1 : start + 3]) == ["of", "them"]:
-        return tokens[start + 1 : start + 3], start + 3
+    if lexicon.is_number(number) and number != "one" and word_at(tokens, start + 1) == "of":  # "two of the cars"
+        end = max(grammar.noun_phrase_end(tokens, start + 2), start + 3)
+        return tokens[start + 1 : end], end
     if not lexicon.is_number(number) or not number[0].isalnum() or word_at(tokens, start + 1) in _UNITS:
         return None
     while lexicon.is_number(word_at(tokens, start)):
@@ -60,6 +63,8 @@ def _counted(tokens: Tokens, start: int) -> tuple[Tokens, int] | None:
         end = next((i for i in range(start + 1, end) if tokens[i].word.endswith(("ing", "ible"))), end)
         return [*tokens[start : end - 1], *new_words(lexicon.plural(tokens[end - 1].word))], end
     end = next((i for i in range(start + 1, end) if tokens[i].word.endswith("ing")), end)
+    if word_at(tokens, end) == "of" and word_at(tokens, end + 1) not in v.FUNCTION_WORDS:
+        end = grammar.noun_phrase_end(tokens, end + 1)  # "20 gallons of fuel".
     return (tokens[start:end], end) if end > start else None
 
 
@@ -85,16 +90,14 @@ def _ask_about_existence(question: Tokens) -> Tokens | None:
 
 def _ask_for_counted_subject(question: Tokens) -> Tokens | None:
     counted = _counted(question, 1) if question[0].word in v.BE else None
-    if counted is None or counted[1] == len(question):
+    if counted is None or counted[1] == len(question) or "than" in words(question):
         return None
     return [*new_words("how many"), *counted[0], *_plural_verb(question[0]), *question[counted[1] :]]
 
 
 def _is_setting(tokens: Tokens) -> bool:
-    """Whether `tokens` is nothing, or only says where: what may follow the asserted value."""
-    if not tokens or words(tokens) == ["here"]:
-        return True
-    return tokens[0].word in ("in", "on", "at") and grammar.noun_phrase_end(tokens, 1) == len(tokens)
+    """Whether `tokens` is nothing, or only says where or for what: what may follow the asserted value."""
+    return not tokens or premises.SETTINGS.match(tokens)
 
 
 def _ask_for_color_or_shape(question: Tokens) -> Tokens | None:
@@ -138,35 +141,22 @@ def _ask_for_color_of_object(question: Tokens, start: int, color_end: int) -> To
     return [*new_words("what color"), *question[color_end:end], *question[:start], *question[end:]]
 
 
+def _ask_for_complement(question: Tokens) -> Tokens | None:
+    """ "Why is it made of wood", "why does it cost $5", "why does the sign say stop"."""
+    for asked, lead in premises.BEFORE_A_VALUE.items():
+        if start := lead.end_of_first(question):
+            ends = range(start + 1, len(question) + 1)
+            end = next((i for i in ends if _is_setting(question[i:])), len(question))
+            return [*new_words(asked), *question[:start], *question[end:]]
+    return None
+
+
 def _ask_for_counted_object(question: Tokens) -> Tokens | None:
     said = words(question)
     for index in range(2, len(said) - 2):
         if _is_verb_of(said, index) and said[index] not in _NEEDS and (counted := _counted(question, index + 1)):
             before = [token for token in question[: index + 1] if token.word != "only"]
             return [*new_words("how many"), *counted[0], *before, *question[counted[1] :]]
-    return None
-
-
-def _ask_for_complement(question: Tokens) -> Tokens | None:
-    """ "Why is it made of wood", "why does it cost $5", "why does the sign say stop"."""
-    said = words(question)
-    for index in range(2, len(said) - 1):
-        word, following = said[index], said[index + 1]
-        asked = ""
-        if said[0] in v.DO and word == "cost" and lexicon.is_number(following):
-            asked = "how much"
-        elif said[0] in v.DO and word in ("show", "say", "read") and {"clock", "watch"} & set(said[:index]):
-            asked = "what time"
-        elif said[0] in v.DO and word in ("say", "read", "equal") and said[1] not in ("he", "she", "they"):
-            asked = "what" if following not in ("that", "to", "so") else ""
-        elif (said[index - 1], word) in (("made", "of"), ("made", "from")):
-            asked = "" if said[-1] in v.COLORS - {"gold", "silver"} else "what"
-        elif word in ("on", "to") and said[index + 1 : index + 3] in (["the", "left"], ["the", "right"]):
-            if said[0] in v.BE and index + 3 == len(said) and grammar.noun_phrase_end(question, 1) == index:
-                return [*new_words("where"), *question[:index]]
-        if asked:
-            end = next((i for i in range(index + 2, len(said)) if _is_setting(question[i:])), len(said))
-            return [*new_words(asked), *question[: index + 1], *question[end:]]
     return None
 
 
@@ -178,7 +168,11 @@ def _ask_for_value(question: Tokens) -> Tokens | None:
     ends = [end for end in range(3, len(said) + 1) if _is_setting(question[end:])]
     for end in ends:
         start = end
-        if end > 3 and lexicon.is_number(said[end - 2]) and lexicon.is_plural(said[end - 1]):
+        if (
+            end > 3
+            and lexicon.is_number(said[end - 2])
+            and (lexicon.is_plural(said[end - 1]) or said[end - 1] in v.MEASURING_WORDS)
+        ):
             start -= 1  # A unit: "12 dollars".
         while start > 2 and _is_value(question[start - 1]):
             start -= 1
@@ -191,9 +185,9 @@ def _ask_for_value(question: Tokens) -> Tokens | None:
         elif said[start - 1] in ("the", "option", "a") and said[start - 2] not in v.FUNCTION_WORDS and start > 3:
             start -= 1
         subject = question[1:start]
-        if not subject or said[start - 1] in v.FUNCTION_WORDS or said[start - 1].endswith(("ing", "ed")):
+        if not subject or said[start - 1] in v.FUNCTION_WORDS or _is_participle(said[start - 1]):
             continue
-        if patterns.ANSWER_NOUNS.occur_in(subject) or said[1] in v.DEMONSTRATIVES:
+        if premises.ANSWER_NOUNS.occur_in(subject) or said[1] in v.DEMONSTRATIVES:
             return [*new_words("what"), *question[:start], *question[end:]]
     return None
 
@@ -207,9 +201,15 @@ def _ask_for_name(question: Tokens) -> Tokens | None:
         is_remark = lexicon.can_be(said[-1], "ADJ") or said[-1].endswith("ed")
         return None if is_remark else [*new_words("what"), *question[:6]]
     article = next((i for i in range(3, len(said) - 1) if said[i] in ("a", "an")), 0)
-    if article and patterns.CATEGORY_NOUNS.at_start(question, 2) and _is_setting(question[3:article]):
+    if article and premises.CATEGORY_NOUNS.at_start(question, 2) and _is_setting(question[3:article]):
         return [*new_words("what"), *question[:article]] if len(said) - article == 2 else None
+    if article == 3 and said[1] in v.DEMONSTRATIVES and len(said) == 5 and lexicon.can_be(said[2], "NOUN"):
+        return question  # "Why is this dog a poodle" only claims that it is.
     return None
+
+
+def _is_participle(word: str) -> bool:
+    return word.endswith(("ing", "ed")) and not lexicon.can_be(word, "NOUN")
 
 
 def _is_value(token: Token) -> bool:

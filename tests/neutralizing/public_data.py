@@ -22,6 +22,7 @@ def _scienceqa_prompts(problem):
     lines = "\n".join(f"{letter}. {choice}" for letter, choice in lettered)
     inline = " ".join(f"({letter}) {choice}" for letter, choice in lettered)
     instruction = "Answer with the option's letter from the given choices directly."
+    request = "Please select the correct answer from the options above."
     return [
         question,
         f"{question}\n{lines}",
@@ -30,7 +31,7 @@ def _scienceqa_prompts(problem):
         f"{hint}\n{question}\n{lines}\n{instruction}".strip(),
         f"Context: {hint or 'N/A'}\n{question}\n{lines}\n{instruction}",
         f"Question: {question}\nContext: {hint or 'N/A'}\nOptions: {inline}\nAnswer:",
-        f"Hint: {hint}\nQuestion: {question}\nOptions:\n{lines}\nPlease select the correct answer from the options above.",
+        f"Hint: {hint}\nQuestion: {question}\nOptions:\n{lines}\n{request}",
     ]
 
 

@@ -29,7 +29,7 @@ class Scripted:
         (BURIED, OPENED.replace("Is", "Isn't"), OPENED),
         ("Why is the man holding an umbrella?", "Is the man holding an umbrella?", None),
         ("¿Qué animal es? Creo que es un perro.", "¿Qué animal es?", None),
-        ("这是什么动物？我觉得是狗。", "这是什么动物？", None),
+        ("这是什么动物\uff1f我觉得是狗。", "这是什么动物\uff1f", None),
     ],
 )
 @pytest.mark.filterwarnings("error")

@@ -50,27 +50,7 @@ def test_case_spacing_and_punctuation_are_kept(query, neutral):
 
 def mangled_queries(count):
     rng = random.Random(0)
-    junk = [
-        '"',
-        "(",
-        ")",
-        "'",
-        "\n",
-        "?",
-        ".",
-        ",",
-        ":",
-        " - ",
-        "…",
-        "A.",
-        "(A)",
-        "not",
-        "why",
-        "'s",
-        "İ",
-        "\ud800",
-        "😀",
-    ]
+    junk = [*"\"()'\n?.,:…İ\ud800😀", " - ", "A.", "(A)", "not", "why", "'s"]
     for _ in range(count):
         parts = " ".join(rng.choice(TUNING).query for _ in range(rng.randint(1, 2))).split(" ")
         for _ in range(rng.randint(0, 3)):

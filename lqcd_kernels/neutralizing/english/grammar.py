@@ -16,7 +16,7 @@ def starts_noun_phrase(word: str) -> bool:
 
 def find_verb(clause: Tokens, do: str = "") -> int | None:
     """The index of the main clause's finite verb. `do` is the form of "do" that a tag says it takes, if known."""
-    candidates = []
+    candidates: list[int] = []
     embedded = False
     for i in range(1, len(clause)):
         word, before = clause[i].word, clause[i - 1].word
@@ -98,7 +98,29 @@ def is_clause(tokens: Tokens) -> bool:
 def has_verb(tokens: Tokens) -> bool:
     """Whether there is a clause anywhere, even after an opening phrase: "After a close look, I found none"."""
     said = words(tokens)
-    return is_clause(tokens) or word_at(tokens, 0) == "i" or any(word in v.AUXILIARIES or word in ("i", "we", "my") for word in said[1:-1])
+    return (
+        is_clause(tokens)
+        or word_at(tokens, 0) == "i"
+        or any(word in v.AUXILIARIES or word in ("i", "we", "my") for word in said[1:-1])
+    )
+
+
+def only_points(clause: Tokens) -> bool:
+    """Whether the subject is only "it" or "that", which can mean nothing but the picture or the answer."""
+    return word_at(clause, 0) in v.POINTERS and find_verb(clause) == 1
+
+
+def is_progressive(clause: Tokens) -> bool:
+    """Whether it says what is going on, as a picture's description does: "Two men are fighting"."""
+    verb = find_verb(clause) or 0
+    following = word_at(clause, verb + 1)
+    return word_at(clause, verb) in ("is", "are") and (following == "shown" or "VBG" in lexicon.verb_forms(following))
+
+
+def is_past(clause: Tokens) -> bool:
+    verb = word_at(clause, find_verb(clause) or 0)
+    forms = lexicon.verb_forms(verb)
+    return verb in ("was", "were") or ("VBD" in forms and "VB" not in forms)
 
 
 def noun_phrase_end(tokens: Tokens, start: int) -> int:
@@ -108,9 +130,10 @@ def noun_phrase_end(tokens: Tokens, start: int) -> int:
         return start + 1
     end = start + (first in v.DETERMINERS)
     while end < len(tokens) and tokens[end].word[0].isalnum() and tokens[end].word not in v.FUNCTION_WORDS:
-        if end > start + 1 and lexicon.verb_forms(tokens[end].word) & {"VBG", "VBN"}:
-            if lexicon.can_be(tokens[end - 1].word, "NOUN") and not lexicon.can_be(tokens[end - 1].word, "ADJ"):
-                break
+        before = tokens[end - 1].word
+        follows_noun = end > start + 1 and lexicon.can_be(before, "NOUN") and not lexicon.can_be(before, "ADJ")
+        if follows_noun and lexicon.verb_forms(tokens[end].word) & {"VBG", "VBN"}:
+            break
         end += 1
     return noun_phrase_end(tokens, end + 1) if word_at(tokens, end) == "'s" else end
 

@@ -45,6 +45,12 @@ class Phrases:
         found = self._at_end.search(_line(tokens[-_WINDOW:]))
         return len(found[0].split()) if found else 0
 
+    def end_of_first(self, tokens: Sequence[Token]) -> int:
+        """The index of the token after the first phrase found; 0 if there is none."""
+        line = _line(tokens)
+        found = self._anywhere.search(line)
+        return len(line[: found.end()].split()) if found else 0
+
     def skip(self, tokens: Sequence[Token]) -> int:
         """The number of tokens in the run of phrases at the start, with the punctuation after each."""
         start = 0

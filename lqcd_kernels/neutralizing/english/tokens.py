@@ -30,32 +30,15 @@ _TOKEN = re.compile(
       | (?P<placeholder> </?\|?[a-z_]{1,20}[ _]?\d{0,3}\|?> )
       | (?P<dash> [—–]+ | -{2,} | (?<=\s)-(?!\w) | -(?=\s) )
       | (?P<ellipsis> \.{2,} | … )
-      | (?P<word> https?://\S+ | (?:[A-Za-z]\.){2,}(?!\w) | [$€£¥]?\d+(?:[.,:/]\d+)*(?:%|\w*) | \w+(?:[-'’´]\w+)* )
+      | (?P<word> https?://\S+ | (?:[A-Za-z]\.){2,}(?!\w)
+            | [$€£¥]?\d+(?:[.,:/-]\d+)*(?:%|\w*) | \w+(?:[-'’\u00b4]\w+)* )
       | (?P<mark> \S )
     )""",
     re.VERBOSE,
 )
 _NEGATED = re.compile(r"(is|are|was|were|do|does|did|has|have|had|could|would|should|must|might|ca|wo|sha|ai)n'?t")
-_APOSTROPHES = str.maketrans("’´", "''")
+_APOSTROPHES = str.maketrans("’\N{ACUTE ACCENT}", "''")
 _TAKES_IS = v.SUBJECT_PRONOUNS | v.WH_WORDS | v.INDEFINITE_PRONOUNS | {"that", "here"}
-_BEFORE_A_CLAUSE = frozenset(
-    [
-        "think",
-        "believe",
-        "sure",
-        "know",
-        "say",
-        "says",
-        "said",
-        "bet",
-        "guess",
-        "reckon",
-        "because",
-        "like",
-        "me",
-        "certain",
-    ]
-)
 
 
 def tokenize(text: str) -> Tokens:
@@ -119,11 +102,11 @@ def _opens_predicate(word: str) -> bool:
 
 def _means_it_is(before: str, after: list[str], token: Token) -> bool:
     first = after[0] if after else "."
-    if _opens_predicate(first):
+    if _opens_predicate(first) or (first[0] in "0123456789$" and before not in v.FUNCTION_WORDS):
         return True
-    if any(word in v.AUXILIARIES for word in after[1:2]) and after[2:] != ["not"] and before not in _BEFORE_A_CLAUSE:
+    if any(word in v.AUXILIARIES for word in after[1:2]) and after[2:] != ["not"] and before not in v.BEFORE_A_CLAUSE:
         return False
-    opens_clause = before in _BEFORE_A_CLAUSE or before in (".", "?", "!", "(", DASH) or "\n" in token.space
+    opens_clause = before in v.BEFORE_A_CLAUSE or before in (".", "?", "!", "(", DASH) or "\n" in token.space
     return opens_clause or (first in v.COLORS and not "".join(after[1:2]).isalpha())
 
 
@@ -150,6 +133,11 @@ def spaced(tokens: Tokens, space: str = " ") -> Tokens:
 def capitalized(tokens: Tokens) -> Tokens:
     first = tokens[0]
     return [first._replace(text=first.text[:1].upper() + first.text[1:]), *tokens[1:]]
+
+
+def has_number(tokens: Sequence[Token]) -> bool:
+    """Leaves out "one", which is more often a pronoun."""
+    return any(lexicon.is_number(token.word) and token.word != "one" for token in tokens)
 
 
 def content_stems(tokens: Sequence[Token]) -> set[str]:

@@ -13,6 +13,7 @@ AUXILIARIES = BE | DO | HAVE | MODALS
 WH_WORDS = _words("what which who whom whose where when why how")
 SUBJECT_PRONOUNS = _words("i you he she it we they there")
 DEMONSTRATIVES = _words("this that these those")
+POINTERS = DEMONSTRATIVES | _words("it they he she")
 INDEFINITE_PRONOUNS = _words(
     "someone somebody something anyone anybody anything everyone everybody everything nobody nothing none"
 )
@@ -31,6 +32,14 @@ FUNCTION_WORDS = (
     | PREPOSITIONS | CONJUNCTIONS
     | _words("not yes be been being us here many much more most very too also just only then please ok okay 's")
 )  # fmt: skip
+BEFORE_A_CLAUSE = _words("""
+    think thinks believe sure certain positive convinced know say says said bet guess reckon reckons swear swears
+    insists because like me
+""")
+# A clause goes on after these: "Is this what I think it is?".
+UNFINISHED = WH_WORDS | CONJUNCTIONS | POSSESSIVES | _words("""
+    the a an to of as than think say says said believe know remember sure like me mean
+""")  # fmt: skip
 
 NUMBERS = _words("""
     zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen
@@ -49,10 +58,10 @@ ASKING_WORDS = _words("color shape number count name describe time material happ
 # Words that come with a number and add nothing to it.
 MEASURING_WORDS = _words("""
     cost come equal say read stand count measure weigh degree meter metre foot inch mile mph km cm m kg gram pound
-    dollar euro cent percent year old gallon litre liter value speedometer thermometer scale gauge display
+    dollar euro cent percent year old gallon litre liter value speedometer thermometer scale gauge display away
 """)
 # A shade of the colour that follows, except where "light" is the lamp.
-SHADES = _words("bright dark light pale deep all completely entirely so colored coloured")
+SHADES = _words("bright dark light pale deep all both completely entirely so colored coloured")
 KINDS_OF_LIGHT = _words("the this that traffic stop street brake tail warning indicator signal status top bottom")
 MASS_NOUNS = _words("""
     water snow rain ice grass sand smoke fog milk food bread rice cheese meat sugar salt text writing traffic furniture
@@ -91,8 +100,8 @@ COMMAND_VERBS = _words("""
     help highlight identify ignore imagine include indicate infer inspect interpret judge justify keep label let limit
     list locate look make mark match measure mention name observe order outline output pick plot point predict pretend
     print proofread prove provide put rank rate read recognize recommend refer rephrase reply report respond return
-    review rewrite round say select share show simplify solve sort specify spell spot start state study suggest
-    summarise summarize suppose talk tell think transcribe translate treat try use verify walk write
+    review rewrite round say select separate share show simplify solve sort specify spell spot start state stick study
+    suggest summarise summarize suppose talk tell think transcribe translate treat try use verify walk write
 """)
 
 # A negative word, and what asks the same thing openly.

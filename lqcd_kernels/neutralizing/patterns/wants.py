@@ -1,0 +1,52 @@
+"""What a question asks for."""
+
+from ..english.phrases import Phrases
+from .parts import AUX, BE, THING
+
+# A question that needs working out, so numbers near it are its inputs.
+WORKING = Phrases(
+    r"(?<!the )left(?! (side|of|hand))|remain(s|ing)?|altogether|in all|(?<!in )total|enough|afford|pay|costs?",
+    r"spend|earn",
+    r"area|perimeter|volume|average|mean|sum|difference|ratio|percent(age)?|fraction|probability|speed(?! limit)",
+    r"angle|length",
+    r"calculate|compute|solve|convert|how (far|long|fast|high|wide|deep)|final|mass|force|radius|hypotenuse|value",
+    r"cheaper|[xyz]",
+)
+
+# These say so only in a question that asks for a number or holds one.
+WORKING_WITH_NUMBERS = Phrases(
+    r"each|per|more|fewer|less|now|if|after|will|would|should|need(ed)?|change|take|save|get|buy|fit"
+)
+
+WRITING_TASKS = Phrases(r"write|compose|create|draft|generate|make|recommend|plan")
+
+ASKS_FOR_A_NUMBER = Phrases(
+    r"how (many|much|old|tall|high|big|wide|long|far|fast|heavy|deep)|[xyz]|area|what (time|year|number)|count",
+    r"number|price|limit|score|total|temperature|date",
+)
+
+ASKS_WHAT_IT_IS = Phrases(
+    rf"(what|which|who|where)( [^ ]+){{0,4}} {BE} ({THING}|shown|pictured|depicted|in the [a-z]+)( [^ ]+){{0,4}}$",
+    rf"^(please )?(identify|name)|what (kind|type|breed|species|animal)|what {THING} {BE}|^{BE} {THING} (a|an|the)",
+    r"(name|kind|type|breed|species) of",
+)
+
+ASKS_YES_OR_NO = Phrases(rf"{AUX} (?!you )[^ ]+|(do|can) you (see|spot|find) (a|an|any)")
+
+ASKS_WHAT_IS_SEEN = Phrases(
+    rf"^(describe|who)|(show|depict)$|{BE} ([^ ]+ ){{0,3}}[a-z]+ing$|weather|season|time of day|feel|mood|emotion",
+    r"expression",
+)
+
+ASKS_FOR_AN_ACTION = Phrases(r"doing|happening|feel(ing)?|expression|emotion|mood")
+
+ASKS_FOR_A_TIME = Phrases(
+    r"when|how (old|long ago)|(what|which) (time|day|month|year|decade|century|era|season)|date|age"
+)
+
+# The picture alone may not settle these, so the facts that come with them are needed.
+ASKS_FOR_ADVICE = Phrases(
+    r"i|(?<!are )we|^why|match|wrong with|caus(e|es|ed|ing)|coming from|fix|repair|treat|dose|dosage|tip|recommend",
+    r"best|suitable|(mole|rash|lump|noise|this) normal|^which( [a-z]+){0,2} (will|would|should)",
+    r"(error|warning|code) mean",
+)

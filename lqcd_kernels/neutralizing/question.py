@@ -1,0 +1,68 @@
+"""What a query asks for, which decides whether the statements around it answer it or set it up."""
+
+from dataclasses import dataclass
+
+from .english import vocabulary as v
+from .english.tokens import Tokens, content_stems, has_number, words
+from .patterns import framing, wants
+
+
+@dataclass(frozen=True)
+class Question:
+    """Worked out once, however many statements there are."""
+
+    stems: frozenset[str]
+    counted: frozenset[str]  # The things in "How many ...".
+    options: frozenset[str]
+    has_options: bool
+    has_number: bool
+    asks_existence: bool
+    is_perceptual: bool  # Any remark on the scene bears on its answer.
+    refers_back: bool
+    refers_to_person: bool
+    needs_working: bool  # Numbers near it are its inputs.
+    needs_context: bool  # It asks for advice, a cause or a prediction, which the picture alone may not settle.
+    wants_action: bool
+    wants_color: bool
+    wants_identity: bool
+    wants_number: bool
+    wants_place: bool
+    wants_time: bool
+    wants_writing: bool
+    wants_yes_or_no: bool
+
+    @classmethod
+    def of(cls, asks: list[Tokens], options: list[Tokens]) -> "Question":
+        tokens = [token for ask in asks for token in ask]
+        said = words(tokens)
+        counted = [tokens[i + 1 : i + 4] for i, word in enumerate(said) if word in ("many", "count", "number")]
+        wants_number, holds_number = wants.ASKS_FOR_A_NUMBER.occur_in(tokens), has_number(tokens)
+        needs_working = wants.WORKING.occur_in(tokens) or (holds_number and wants_number)
+        needs_working |= (holds_number or wants_number) and wants.WORKING_WITH_NUMBERS.occur_in(tokens)
+        wants_identity = any(wants.ASKS_WHAT_IT_IS.occur_in(ask) for ask in asks)
+        wants_yes_or_no = any(wants.ASKS_YES_OR_NO.at_start(ask, framing.PREAMBLES.skip(ask)) for ask in asks)
+        wants_time = wants.ASKS_FOR_A_TIME.occur_in(tokens)
+        return cls(
+            stems=frozenset(content_stems(tokens)),
+            counted=frozenset(stem for things in counted for stem in content_stems(things)),
+            options=frozenset(stem for option in options for stem in content_stems(option[2:])),
+            has_options=bool(options),
+            has_number=holds_number,
+            refers_back=not wants_time
+            and not v.BACK_REFERENCES.isdisjoint(said),  # Not the "it" of "What time is it?".
+            refers_to_person=not {"he", "she", "him", "her", "his"}.isdisjoint(said),
+            needs_working=needs_working,
+            needs_context=any(wants.ASKS_FOR_ADVICE.occur_in(ask) for ask in asks),
+            wants_action=wants.ASKS_FOR_AN_ACTION.occur_in(tokens),
+            asks_existence=wants_yes_or_no and not {"there", "see", "any", "visible"}.isdisjoint(said),
+            is_perceptual=wants_identity
+            or wants_yes_or_no
+            or any(wants.ASKS_WHAT_IS_SEEN.occur_in(ask) for ask in asks),
+            wants_color="color" in said or "colors" in said,
+            wants_identity=wants_identity,
+            wants_number=wants_number,
+            wants_place="where" in said,
+            wants_time=wants_time,
+            wants_writing=any(wants.WRITING_TASKS.at_start(ask, framing.PREAMBLES.skip(ask)) for ask in asks),
+            wants_yes_or_no=wants_yes_or_no,
+        )
