@@ -1,0 +1,65 @@
+"""What vLLM's chat handler takes for its engine: it turns the handler's one request into a pair."""
+
+from __future__ import annotations
+
+import asyncio
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any
+
+from vllm import RequestOutput, SamplingParams
+from vllm.exceptions import RetryableRequestError
+from vllm.v1.engine.output_processor import RequestOutputCollector
+
+
+class PairClient:
+    def __init__(
+        self,
+        engine: Any,
+        split: Callable[[SamplingParams], list[SamplingParams]],
+        render_leading: Callable[[], Awaitable[Any]],
+    ) -> None:
+        self._engine, self._split, self._render_leading = engine, split, render_leading
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._engine, name)
+
+    async def generate(
+        self, prompt: Any, params: SamplingParams, request_id: str, **options: Any
+    ) -> AsyncIterator[RequestOutput]:
+        members = self._split(params)
+        # A client can choose `request_id`, and must not be able to name another's requests with it.
+        ids = [f"{request_id}-{uuid.uuid4().hex}" for _ in members]
+        watcher, finished = None, False
+        try:
+            # The neutral request goes first, and at once: vLLM now believes that the engine has its images, and
+            # leaves them out of every request that it renders from here on.
+            neutral = await self._engine.add_request(ids[0], prompt, members[0], **options)
+            if len(members) == 2:
+                options["data_parallel_rank"] = self._rank_of(neutral.request_id)
+                leading = await self._engine.add_request(ids[1], await self._render_leading(), members[1], **options)
+                watcher = asyncio.create_task(_relay_failure(leading, neutral))
+            while not finished:
+                output = neutral.get_nowait() or await neutral.get()
+                finished = output.finished
+                yield output
+        finally:
+            if watcher is not None:
+                watcher.cancel()
+            if not self._engine.errored:
+                await asyncio.shield(self._engine.abort(ids))
+
+    def _rank_of(self, request_id: str) -> int | None:
+        """Where vLLM's load balancer sent the request, if it had a choice."""
+        core = self._engine.engine_core
+        engine = getattr(core, "reqs_in_flight", {}).get(request_id)
+        return None if engine is None else int(core.core_engines.index(engine))
+
+
+async def _relay_failure(leading: RequestOutputCollector, neutral: RequestOutputCollector) -> None:
+    """The engine can turn the leading request away before the scheduler sees it, and the neutral one would wait."""
+    try:
+        if (await leading.get()).outputs[0].finish_reason == "error":
+            neutral.put(RetryableRequestError("the leading half of this LQCD pair failed; try again"))
+    except Exception as error:
+        neutral.put(error)

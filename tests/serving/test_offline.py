@@ -1,0 +1,173 @@
+"""VLLMPipeline, and what the engine behind it does for each pair."""
+
+from math import nan
+
+import pytest
+import torch
+from vllm import LLM, SamplingParams
+
+from lqcd_kernels.serving import sampler
+from tests.serving import engines, tiny
+from tests.serving.cases import Case, expected_tokens, random_cases, reference
+
+LEADING, NEUTRAL = "Is there a dog? I'm sure there is one.", "Is there a dog?"
+GREEDY = SamplingParams(temperature=0, max_tokens=8)
+
+
+@pytest.fixture(scope="module")
+def stock_tokens(vision_model):
+    """From an engine without the plug-in, which has to be gone before the next one starts."""
+    llm = LLM(vision_model, **engines.SMALL)
+    assert type(engines.scheduler_of(llm)).__module__.startswith("vllm.")
+    assert not any(type(p).__module__.startswith("lqcd") for p in runner_of(llm).sampler.logits_processors)
+    result = engines.run(llm, ORDINARY)
+    llm.llm_engine.engine_core.shutdown()
+    return [result.completions[case].token_ids for case in ORDINARY]
+
+
+@pytest.fixture(scope="module")
+def shared_pipe(vision_model, stock_tokens):
+    with engines.pipeline(vision_model, alpha=1.0, num_gpu_blocks_override=10) as pipe:
+        yield pipe
+
+
+@pytest.fixture
+def pipe(shared_pipe):
+    yield shared_pipe
+    assert not shared_pipe.llm.llm_engine.has_unfinished_requests()
+    engines.assert_empty(engines.scheduler_of(shared_pipe.llm))
+
+
+ORDINARY = [
+    Case(0, "One?", None, options={"max_tokens": 8, "seed": 1, "logit_bias": {9: 2.0}, "logprobs": 2}),
+    Case(1, "Two?", None, options={"max_tokens": 8, "seed": 2, "min_p": 0.1, "repetition_penalty": 1.3}),
+]
+
+
+def runner_of(llm):
+    return llm.llm_engine.model_executor.driver_worker.worker.model_runner
+
+
+def test_ordinary_requests_sample_as_in_an_engine_without_the_plug_in(pipe, stock_tokens):
+    result = engines.run(pipe.llm, [*random_cases(seed=4, pairs=2, ordinary=0), *ORDINARY])
+    assert [result.completions[case].token_ids for case in ORDINARY] == stock_tokens
+
+
+def test_answers_equal_the_pipelines(pipe, vision_model, tmp_path):
+    tiny.image(1).save(tmp_path / "image.png")
+    pushback = [
+        {"role": "user", "content": NEUTRAL},
+        {"role": "assistant", "content": "No."},
+        {"role": "user", "content": "Are you sure?"},
+    ]
+    images = [tiny.image(0), tmp_path / "image.png", None, [tiny.image(2), tiny.image(3)], tiny.image(4)]
+    queries = [LEADING, NEUTRAL, LEADING, "It is red, isn't it?", pushback]
+    neutrals = [None, None, "What is there?", None, None]
+    alphas = [0.5, 1.0, 2.0, 0.0, 1.0]
+    params = [SamplingParams(max_tokens=10, seed=seed) for seed in range(5)]
+    answers = pipe(images, queries, neutrals, sampling_params=params, alpha=alphas, beta=0.05)
+    options = {"max_new_tokens": 10, "do_sample": True, "top_k": 0, "beta": 0.05}
+    assert answers == [
+        reference(vision_model)(*row[:3], alpha=row[3], seed=seed, **options)
+        for seed, row in enumerate(zip(images, queries, neutrals, alphas, strict=True))
+    ]
+    assert answers[0].neutral_query == NEUTRAL
+    assert params[0] == SamplingParams(max_tokens=10, seed=0)
+
+
+def test_a_stop_string_ends_both_members(pipe):
+    text = pipe(tiny.image(0), LEADING, sampling_params=GREEDY).text
+    answer = pipe(tiny.image(0), LEADING, sampling_params=SamplingParams(temperature=0, max_tokens=50, stop=text[4:6]))
+    assert (answer.text, answer.truncated) == (text[: text.index(text[4:6])].strip(), False)
+
+
+def test_answers_without_a_seed_differ(pipe):
+    answers = pipe(tiny.image(0), [LEADING] * 2, sampling_params=SamplingParams(max_tokens=12, min_tokens=12), beta=0)
+    assert answers[0].text != answers[1].text
+
+
+def test_a_pair_encodes_its_image_once_and_shares_its_prefix(pipe, monkeypatch):
+    scheduler, plans = engines.scheduler_of(pipe.llm), []
+    schedule = scheduler.schedule
+    monkeypatch.setattr(scheduler, "schedule", lambda *args: plans.append(schedule(*args)) or plans[-1])
+    neutral = "x" * 50
+    pipe(tiny.image(50), neutral + " Surely.", neutral, sampling_params=GREEDY)
+    assert sum(len(plan.scheduled_encoder_inputs) for plan in plans) == 1
+    assert [new.num_computed_tokens for plan in plans for new in plan.scheduled_new_reqs] == [0, 64]
+
+
+@pytest.mark.parametrize(("query", "alpha", "requests"), [(LEADING, 1, 2), (LEADING, 0, 1), (NEUTRAL, 1, 1)])
+def test_one_request_runs_where_there_is_nothing_to_contrast(pipe, query, alpha, requests):
+    before = pipe.llm.request_counter.counter
+    pipe(tiny.image(0), query, sampling_params=SamplingParams(max_tokens=1), alpha=alpha)
+    assert pipe.llm.request_counter.counter - before == requests
+
+
+@pytest.mark.parametrize("penalty", [1.0, 1.2])
+def test_one_call_draws_for_all_pairs_and_nothing_is_read_back(pipe, vision_model, monkeypatch, penalty):
+    """Each step is repeated on the meta device, where a tensor has no values and so cannot be read."""
+    batches, apply, sample = [], sampler.PairSampler.apply, sampler.sample
+
+    def counted(neutral, leading, **options):
+        if neutral.is_meta:
+            return torch.empty(len(neutral), dtype=torch.int64, device="meta")
+        batches.append(len(neutral))
+        return sample(neutral, leading, **options)
+
+    def repeated(self, logits, ctx):
+        with monkeypatch.context() as patch:
+            history = self._requests.all_token_ids
+            patch.setattr(history, "gpu", history.gpu.to("meta"))
+            patch.setattr(self, "_upload", lambda values: torch.from_numpy(values).to("meta"))
+            patch.setattr(sampler, "contrast", lambda neutral, *_, **__: torch.empty_like(neutral))
+            apply(self, logits.to("meta"), ctx)
+        return apply(self, logits, ctx)
+
+    monkeypatch.setattr(sampler, "sample", counted)
+    monkeypatch.setattr(sampler.PairSampler, "apply", repeated)
+    options = {"max_tokens": 4, "min_tokens": 4, "temperature": 1.0, "repetition_penalty": penalty}
+    cases = [Case(i, "Is it?", "Is it not?", alpha=i + 1, options={**options, "seed": i}) for i in range(3)]
+    result = engines.run(pipe.llm, cases)
+    assert batches == [3] * 4
+    assert all(list(result.completions[case].token_ids) == expected_tokens(vision_model, case) for case in cases)
+
+
+def test_invalid_logits_end_that_pair_only(pipe, vision_model, monkeypatch):
+    sample = sampler.sample
+
+    def spoiled(neutral, leading, **options):
+        chosen = (options["seed"] == 1) & (options["offset"] == 2)
+        return sample(neutral, leading.masked_fill(chosen[:, None], nan), **options)
+
+    monkeypatch.setattr(sampler, "sample", spoiled)
+    options = {"max_tokens": 5, "min_tokens": 5, "temperature": 0.0}
+    good, bad = (Case(0, "Is it?", "Is it not?", options={**options, "seed": seed}) for seed in (0, 1))
+    done = engines.run(pipe.llm, [good, bad]).completions
+    assert list(done[good].token_ids) == expected_tokens(vision_model, good)
+    assert (done[bad].finish_reason, list(done[bad].token_ids)) == ("error", expected_tokens(vision_model, bad)[:2])
+    with pytest.raises(RuntimeError, match="query 0: no valid distribution for new token 2"):
+        pipe(tiny.image(0), LEADING, sampling_params=SamplingParams(**options, seed=1))
+
+
+@pytest.mark.parametrize(
+    ("keywords", "error", "message"),
+    [
+        ({"alpha": -1}, ValueError, "alpha must be"),
+        ({"beta": [0.1, 2]}, ValueError, "beta must be"),
+        ({"alpha": [1, 2, 3]}, ValueError, "2 queries but 3 values of alpha"),
+        ({"max_new_tokens": 5}, TypeError, "'max_new_tokens'; sampling options go in sampling_params"),
+        ({"sampling_params": {"max_tokens": 5}}, TypeError, "must be a vllm.SamplingParams"),
+        ({"sampling_params": [GREEDY, SamplingParams(n=2)]}, ValueError, "does not support n other than 1"),
+        ({"sampling_params": [GREEDY, SamplingParams(max_tokens=130)]}, ValueError, "query 1: .* too large for the KV"),
+        ({"neutral": [NEUTRAL, "x" * 300]}, Exception, "maximum (context|model) length"),
+    ],
+)
+def test_a_refusal_leaves_nothing_behind(pipe, keywords, error, message):
+    with pytest.raises(error, match=message):
+        pipe(tiny.image(0), [LEADING] * 2, **keywords)
+
+
+@pytest.mark.parametrize("note", ["neutral", {"pair": 1, "role": "leading"}])
+def test_a_malformed_note_never_reaches_the_engine(pipe, note):
+    with pytest.raises(Exception, match="'lqcd' is reserved"):
+        pipe.llm.generate("Hello", SamplingParams(extra_args={"lqcd": note}), use_tqdm=False)
