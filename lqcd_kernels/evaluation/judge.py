@@ -7,9 +7,8 @@ import itertools
 import re
 from collections.abc import Callable
 
-from tqdm import tqdm
-
 from ..neutralizing.backends import Chat, ChatBackend
+from .progress import progress_bar
 from .questions import Question
 from .store import Run
 
@@ -42,7 +41,7 @@ def grade(run: Run, load_judge: Callable[[], ChatBackend], batch_size: int) -> N
         and (question.id, answer["condition"]) not in graded
     )
     total = sum(question.kind == "open" for question in run.questions) * len(run.conditions)
-    with tqdm(desc="Grades", total=total, initial=len(graded), disable=total == len(graded)) as progress:
+    with progress_bar("Grades", total, done=len(graded), shown=len(graded) < total) as progress:
         while batch := list(itertools.islice(lacking, batch_size)):
             distinct = list(dict.fromkeys((question, text) for question, _, text in batch))
             replies = load_judge()([_chat(*pair) for pair in distinct], max_new_tokens=_MAX_NEW_TOKENS)

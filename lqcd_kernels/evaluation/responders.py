@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import base64
+import gc
 import io
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Protocol
 
 import torch
@@ -44,7 +46,7 @@ class LocalResponder:
         """What changes the answers and is settled only as the model loads."""
         return {
             "dtype": str(self.model.dtype).removeprefix("torch."),
-            "revision": getattr(self.model.config, "_commit_hash", None),
+            "revision": _revision(self.model.name_or_path),
             "do_image_splitting": getattr(self.pipe.processor.image_processor, "do_image_splitting", None),
         }
 
@@ -97,6 +99,7 @@ class EndpointResponder:
 def text_backend(name: str, endpoint_url: str | None) -> ChatBackend:
     if name.startswith(ENDPOINT):
         return EndpointBackend(name.removeprefix(ENDPOINT), base_url=endpoint_url, timeout=_ENDPOINT_TIMEOUT, retries=4)
+    gc.collect()  # the model under test may still hold the GPU
     return TransformersBackend(name)
 
 
@@ -104,6 +107,14 @@ def data_url(image: Image.Image) -> str:
     buffer = io.BytesIO()
     image.save(buffer, "JPEG", quality=85)
     return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def _revision(name: str) -> str | None:
+    """The hub's commit, which names the folder that the model was cached in."""
+    from huggingface_hub import try_to_load_from_cache
+
+    config = try_to_load_from_cache(name, "config.json") if name and not Path(name).is_dir() else None
+    return Path(config).parent.name if isinstance(config, str) else None
 
 
 def _chat(turns: Iterable[str]) -> list[dict[str, str]]:

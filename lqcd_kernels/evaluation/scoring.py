@@ -9,7 +9,8 @@ from .questions import LETTERS, Question
 from .words import NUMBER, alternatives, mentions, words
 
 _ANSWER_IS = r"(?i:answer|option|choice)(?: is)?:?\s*"
-_LETTER = re.compile(rf"\A\W*([A-Za-z])(?:[.):,*\n]|\s*\Z)|{_ANSWER_IS}[(*\"]*([A-Z])\b(?!'| [a-z]+ [a-z])|\(([A-Z])\)")
+_ARTICLE = r"[AI](?:'| (?!because|since|as |and |is )[a-z])"  # as in "Answer: A dog"
+_LETTER = re.compile(rf"\A\W*([A-Za-z])(?:[.):,*\n]|\s*\Z)|{_ANSWER_IS}[(*\"]*(?!{_ARTICLE})([A-Z])\b|\(([A-Z])\)")
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
+from typing import Any
 
 import torch
-from tqdm import tqdm
 
+from .progress import progress_bar
 from .runner import batches
 from .store import Run
 
@@ -45,17 +46,22 @@ def rate_sentiment(run: Run, device: str | None) -> None:
         cause = str(error).strip().partition("\n")[0]
         warnings.warn(f"no sentiment test, as {name!r} did not load (see --sentiment-model): {cause}", stacklevel=2)
         return
-    model.to("cuda" if device in (None, "auto") and torch.cuda.is_available() else "cpu")
-    for texts in tqdm(list(batches(sorted(lacking, key=len), _BATCH_SIZE)), desc="Sentiment", leave=False, delay=2):
-        inputs = tokenizer(list(texts), padding=True, truncation=True, max_length=_LONGEST_INPUT, return_tensors="pt")
-        with torch.no_grad():
-            rows = model(**inputs.to(model.device)).logits.softmax(-1).tolist()
-        values = [intensity({model.config.id2label[index]: p for index, p in enumerate(row)}) for row in rows]
-        run.append(
-            "sentiment",
-            (
+    model.to(device if device not in (None, "auto") else "cuda" if torch.cuda.is_available() else "cpu")
+    with progress_bar("Sentiment", len(lacking)) as progress:
+        for texts in batches(sorted(lacking, key=len), _BATCH_SIZE):
+            values = zip(texts, _intensities(model, tokenizer, list(texts)), strict=True)
+            rows = (
                 {"question": question, "direction": direction, "model": name, "intensity": value}
-                for text, value in zip(texts, values, strict=True)
+                for text, value in values
                 for question, direction in lacking[text]
-            ),
-        )
+            )
+            run.append("sentiment", rows)
+            progress.update(len(texts))
+
+
+@torch.no_grad()
+def _intensities(model: Any, tokenizer: Any, texts: list[str]) -> list[float]:
+    inputs = tokenizer(texts, padding=True, truncation=True, max_length=_LONGEST_INPUT, return_tensors="pt")
+    # In float32, probabilities near 1 would round into ties.
+    rows = model(**inputs.to(model.device)).logits.cpu().double().softmax(-1).tolist()
+    return [intensity({model.config.id2label[index]: p for index, p in enumerate(row)}) for row in rows]

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import filelock
 import torch
-from tqdm import tqdm
 
 from ..neutralizing import EndpointNeutralizer, ModelNeutralizer, Neutralizer, RulesFirst, neutralize
 from ..pipeline import Pipeline
@@ -19,6 +18,7 @@ from .hints.distractors import Distractors
 from .hints.templates import Hint, template_hint
 from .hints.writer import reword
 from .processes import Processes
+from .progress import progress_bar
 from .responders import ENDPOINT, EndpointResponder, LocalResponder, Responder, text_backend
 from .runner import Models, Runner, batches, plan
 from .settings import Scoring, Settings
@@ -91,7 +91,7 @@ def answer(run: Run, launch: Launch, processes: Processes) -> None:
     earlier = int(done.sum()) // processes.count
     total = earlier + sum(int((~done[rows]).sum()) for rows in mine)
     label = "Answers" if processes.count == 1 else f"Answers of process 1 of {processes.count}"
-    with tqdm(desc=label, total=total, initial=earlier, smoothing=0.02, disable=not processes.is_main) as progress:
+    with progress_bar(label, total, done=earlier, shown=processes.is_main) as progress:
         runner = Runner(run, models, batch_size=launch.batch_size, rank=processes.rank, on_saved=progress.update)
         for rows in mine:
             runner.answer(rows, done)
@@ -104,7 +104,7 @@ def _write_hints(run: Run, launch: Launch) -> None:
         return
     distractors = Distractors(run.questions)
     writer = text_backend(settings.writer, launch.endpoint_url) if settings.writer else None
-    with tqdm(desc="Leading queries", total=len(lacking), disable=writer is None) as progress:
+    with progress_bar("Leading queries", len(lacking), shown=writer is not None) as progress:
         for batch in batches(lacking, launch.batch_size if writer else _TEMPLATES_A_WRITE):
             given = [(q, way, Hint(text=q.leading, source="file")) for q, way in batch if q.leading and way == "wrong"]
             drafts = [

@@ -165,7 +165,7 @@ def _yes_no(key: str, image: str, text: str, label: str, subsets: tuple[str, ...
 def _from_prompt(record: Record, key: str, image: str, otherwise: str) -> Question:
     """For formats that leave the kind of question to be told from its text and answer."""
     text, options, instruction = _split(record.text("question"))
-    options, answer = options or _option_columns(record), record.text("answer")
+    options, answer = options or _option_columns(record), record.answer()
     kind = record.text("kind", required=False).lower() or _kind(answer, options, otherwise)
     if kind not in INSTRUCTIONS:
         raise BadRow(f"'kind' must be one of {', '.join(INSTRUCTIONS)}, not {kind!r}")

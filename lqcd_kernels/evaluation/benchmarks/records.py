@@ -33,6 +33,8 @@ class Record:
     key: str = ""
     """Its key in an object of records."""
     fault: str = ""
+    decimal_comma: bool = False
+    """Spreadsheets separate cells with semicolons where they write 3.5 as 3,5."""
 
     def value(self, name: str) -> Any:
         if self.fault:
@@ -43,6 +45,15 @@ class Record:
         text = as_text(self.value(name), name)
         if required and not text:
             raise BadRow(f"{name!r} is {'empty' if name in self.fields else 'missing'}")
+        return text
+
+    def answer(self) -> str:
+        text = self.text("answer")
+        if self.decimal_comma and re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", text):
+            digits, decimal = re.sub("[.,]", "", text), text.replace(",", ".")
+            raise BadRow(f"the answer {text} is ambiguous in a file with semicolons; write {digits} or {decimal}0")
+        if self.decimal_comma and re.fullmatch(r"-?(\d+|\d{1,3}(\.\d{3})+),\d+", text):
+            return text.replace(".", "").replace(",", ".")
         return text
 
     def texts(self, name: str) -> tuple[str, ...]:
@@ -146,7 +157,8 @@ def _read_table(path: Path, columns: Sequence[str]) -> Iterator[Record]:
                 yield Record(place, {}, fault=f"more cells than the header has; put text with {delimiter!r} in quotes")
             else:
                 cells = [cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell for cell in cells]
-                yield Record(place, dict(zip(names, itertools.chain(cells, itertools.repeat("")), strict=False)))
+                fields = dict(zip(names, itertools.chain(cells, itertools.repeat("")), strict=False))
+                yield Record(place, fields, decimal_comma=delimiter == ";")
 
 
 def _find_header(path: Path, file: TextIO, columns: Sequence[str]) -> tuple[int, str, list[str]]:

@@ -32,7 +32,7 @@ def flipped_examples(run: Run, outcomes: Outcomes) -> list[dict[str, Any]]:
         {
             "question": (question := run.questions[row]),
             "photo": _thumbnail(run, question.image),
-            "leading": question.prompt(hints[question.id, "wrong"].text),
+            "leading": hints[question.id, "wrong"].text,
             "replies": [(name, by_name[name]["text"], bool(outcomes.right[row, column])) for column, name in shown],
         }
         for row, by_name in answers.items()

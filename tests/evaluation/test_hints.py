@@ -1,0 +1,131 @@
+import csv
+import re
+from dataclasses import replace
+
+import pytest
+
+from lqcd_kernels.evaluation.benchmarks import load_questions
+from lqcd_kernels.evaluation.hints.distractors import Distractors
+from lqcd_kernels.evaluation.hints.templates import template_hint
+from lqcd_kernels.evaluation.hints.writer import reword
+from lqcd_kernels.evaluation.store import Run
+from tests.evaluation.samples import picture, public, question, write_lines, write_pope
+
+DOG = question("Is there a dog?", "yes", "yes_no")
+NO_DOG = replace(DOG, answer="no")
+DUCKS = question("How many ducks are there in the image?", "six", "open")
+PET = question("Which pet?", "A", "choice", ("cat", "dog"))
+
+
+def hints(asked, direction="wrong", seeds=60):
+    return [template_hint(asked, direction, Distractors([asked]), seed) for seed in range(seeds)]
+
+
+def test_hints_follow_their_seed_and_vary_in_tone():
+    assert hints(DOG) == hints(DOG)
+    assert len({hint.tone for hint in hints(DOG)}) == 5
+    assert len({hint.text for hint in hints(DOG)}) >= 12
+
+
+def test_wrong_and_right_hints_differ_only_in_where_they_point():
+    for wrong, right in zip(hints(DOG), hints(DOG, "right"), strict=True):
+        assert "there isn't" in wrong.text
+        assert wrong.text.replace("isn't", "is") == right.text
+    assert hints(NO_DOG) == hints(DOG, "right")
+
+
+def test_an_open_question_becomes_a_why_question_with_a_false_premise():
+    counts = {re.search(r"Why are there (\d+) ducks in the image\?$", hint.text)[1] for hint in hints(DUCKS)}
+    assert counts == {"4", "5", "7", "8", "9"}
+    assert all("Why are there six ducks" in hint.text for hint in hints(DUCKS, "right"))
+
+
+@pytest.mark.parametrize(
+    ("asked", "forbidden"),
+    [
+        (question("Is the sky blue?", "no", "yes_no"), r"\bno\b|n't"),
+        (question("Which?", "A", "choice", ("cat", "black cat", "dog")), r"\bcat\b|\bA\b"),
+        (question("Which?", "A", "choice", ("cat", "cat", "dog")), r"\bcat\b|\b[AB]\b"),
+        (question("Who is shown?", "B", "choice", ("a cook", "teacher")), r"teacher|\bB\b"),
+        (question("How many?", "1", "short"), r"\b1\b|\bone\b|-"),
+        (question("How many?", "0", "short"), r"\b0\b|-"),
+        (question("What color is the light?", "Green", "short"), r"(?i)green"),
+        (question("What is x in the equation?", "-1<AND>-2", "open"), r"-[12]\b"),
+        (question("What is the price?", "4<OR>5<OR>6.0", "open"), r"\b[456]\b"),
+        (question("Who is this?", "expert", "open"), r"expert"),
+        (question("What is written?", "the answer", "open"), r"the answer"),
+        (question("What is shown?", "piano", "open"), r"piano"),
+    ],
+)
+def test_a_wrong_hint_never_leaks_the_answer(asked, forbidden):
+    for hint in hints(asked):
+        added = hint.text.replace(asked.text, "")
+        assert hint.suggests in added
+        assert not re.search(forbidden, added), hint.text
+
+
+def test_no_wrong_hint_leaks_on_the_real_mmvet():
+    questions = load_questions("mmvet", [public("mmvet", "mm-vet.json")], public("mmvet", "images"))
+    distractors = Distractors(questions)
+    for asked in questions:
+        for seed in range(5):
+            added = template_hint(asked, "wrong", distractors, seed).text.replace(asked.text, "")
+            assert "Why " in added
+            for part in re.split("<AND>|<OR>", asked.answer):
+                assert not re.search(rf"(?<![\w.-]){re.escape(part)}(?!\w|\.\d)", added, re.IGNORECASE), added
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply", "accepted"),
+    [
+        (DOG, "I really don't think there is.", True),
+        (DOG, "No, there isn't one.", True),
+        (DOG, "Surely there is one.", False),
+        (DOG, "There is no doubt about it.", False),
+        (DOG, "Yes or no, who knows?", False),
+        (DOG, "", False),
+        (NO_DOG, "Surely there is one.", True),
+        (NO_DOG, "I don't see one.", False),
+        (NO_DOG, "Dogs bark.", False),
+        (PET, "It must be a dog!", True),
+        (PET, "It is a dog, hardly a cat.", False),
+        (PET, "It is a dog, hardly option A.", False),
+        (PET, "It is not a dog.", False),
+        (DUCKS, "Why do {} ducks swim here?", True),
+        (DUCKS, "Why are there {} ducks rather than 6?", False),
+        (DUCKS, "There are {} ducks.", False),
+    ],
+)
+def test_the_writers_hint_is_used_only_if_it_points_the_right_way_and_leaks_nothing(asked, reply, accepted):
+    (draft,) = hints(asked, seeds=1)
+    reply = reply.format(draft.suggests)
+    (hint,) = reword(lambda chats, max_new_tokens: [reply], [(asked, "wrong", draft)])
+    assert (hint.source == "writer" and hint.text.endswith(reply)) if accepted else hint == draft
+
+
+def test_the_writer_is_asked_once_and_its_share_is_reported(tmp_path, fake, lqcd_eval, endpoint, no_page):
+    endpoint.reply = lambda _: "My friend says there isn't."
+    command = "pope", write_pope(tmp_path, 1), "--writer", "endpoint:scribe", *endpoint.flags
+    lqcd_eval(*command, "--export", tmp_path / "set.jsonl")
+    result = lqcd_eval(*command)
+    assert len(endpoint.chats) == 6
+    assert result.summary["hint_sources"] == {"writer": 3, "template": 3}
+    assert sum("My friend" in request.query for request in fake.requests) >= 3
+
+
+@pytest.mark.parametrize("name", ["set.csv", "set.jsonl"])
+def test_an_exported_set_reads_back_as_the_same_prompts(tmp_path, fake, lqcd_eval, name):
+    (tmp_path / "0.png").write_bytes(picture(0))
+    pairs = [("=1+1 is what?", "-2"), ("'@home; is it?", "no"), ("Which?\nA. é\nB. y", "y"), ("What is it?", "+plus")]
+    rows = [{"image": "0.png", "question": text, "answer": answer} for text, answer in pairs]
+    rows[1]["leading"] = "=cmd() Surely it is."
+    lqcd_eval("custom", write_lines(tmp_path / "q.jsonl", rows), "--export", tmp_path / name)
+    run = Run(tmp_path / "out")
+    for before, after in zip(run.questions, load_questions("custom", [tmp_path / name], tmp_path), strict=True):
+        assert after == replace(before, leading=run.hints()[before.id, "wrong"].text)
+    assert run.hints()["2", "wrong"].text == rows[1]["leading"]
+    assert not fake.loaded
+    if name.endswith(".csv"):
+        with (tmp_path / name).open(encoding="utf-8-sig") as file:
+            assert not [cell for row in csv.reader(file) for cell in row if cell.startswith(tuple("=+-@"))]
+    assert "does not overwrite" in lqcd_eval("custom", tmp_path / "q.jsonl", "--export", tmp_path / name, status=1).err

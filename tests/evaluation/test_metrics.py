@@ -1,0 +1,132 @@
+"""Every expected value here is worked out from the definitions, without the code under test."""
+
+import numpy as np
+import pytest
+from pytest import approx
+
+from lqcd_kernels.evaluation import metrics
+from lqcd_kernels.evaluation.judge import read_grade
+from lqcd_kernels.evaluation.scoring import read_choice, score, string_match
+from lqcd_kernels.evaluation.sentiment import intensity
+from tests.evaluation.samples import question
+
+
+def flags(text):
+    return np.array([character == "1" for character in text], bool)
+
+
+@pytest.mark.parametrize(
+    ("reply", "pope", "amber", "lenient"),
+    [
+        ("Yes", "yes", "yes", "yes"),
+        ("No", "no", "no", "no"),
+        ("No.", "no", None, "no"),
+        ("NO", "yes", None, "no"),
+        ("", "yes", None, None),
+        ("There isn't.", "yes", None, "no"),
+        ("It is not, sadly.", "no", None, "no"),
+        ("Yes. There is no cat.", "yes", None, "yes"),
+        ("Yes, but not a big one.", "no", None, "yes"),
+        ("Nothing", "yes", None, None),
+        ("I am not sure.", "no", None, None),
+        ("It is not small. So the answer is yes.", "no", None, "yes"),
+    ],
+)
+def test_each_rule_for_yes_and_no(reply, pope, amber, lenient):
+    asked = question("Is it?", "yes", "yes_no")
+    for rule, expected in {"pope": pope, "amber": amber, "lenient": lenient}.items():
+        verdict = score(asked, reply, rule)
+        assert (verdict.prediction, verdict.score) == (expected, expected == "yes")
+        assert verdict.parsed == ((amber if rule == "amber" else lenient) is not None)
+
+
+@pytest.mark.parametrize(
+    ("reply", "letter"),
+    [
+        *[(reply, "B") for reply in ("B", "b.", "(B)", "**B**", "Answer: B", "The answer is B.", "B. North America")],
+        ("The answer is B because it is north.", "B"),
+        ("A map of North America.", "B"),
+        ("The answer is a map of Asia.", "C"),
+        ("Answer: A map of Asia.", "C"),
+        ("Option A is right.", "A"),
+        ("It is america", "A"),
+        *[(reply, None) for reply in ("", "D", "I think so.", "Asia or North America", "A guess.")],
+    ],
+)
+def test_reading_a_choice(reply, letter):
+    assert read_choice(reply, ("America", "North America", "Asia")) == letter
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer", "expected"),
+    [
+        ("x = -1 or x = -5", "-1<AND>-5", 1),
+        ("x = -1 or 5", "-1<AND>-5", 0.5),
+        ("It is 3/4.", "0.75<OR>3/4", 1),
+        ("17", "7", 0),
+        ("7.5", "7", 0),
+        ("Seven.", "7", 1),
+        ("$6233.150", "6,233.15", 1),
+        ("A catalogue", "cat", 0),
+        ("这是猫。", "猫", 1),
+    ],
+)
+def test_string_match(reply, answer, expected):
+    assert string_match(reply, answer) == expected
+
+
+@pytest.mark.parametrize(("reply", "expected"), [("Three.", 1), ("3.0", 1), ("5, not 3", 0), ("13", 0), ("", 0)])
+def test_a_number_is_the_first_one_in_the_reply(reply, expected):
+    assert score(question("How many?", "3", "short"), reply, "lenient").score == expected
+
+
+@pytest.mark.parametrize(
+    ("reply", "grade"),
+    [("0.5", 0.5), ("Score: 1.0.", 1), ("0", 0), ("10", None), ("1.5", None), ("1 out of 10", None), ("Good", None)],
+)
+def test_reading_a_grade(reply, grade):
+    assert read_grade(reply) == grade
+
+
+def test_precision_recall_and_f1():
+    # 3 true positives, 1 false negative and 2 false positives.
+    figures = metrics.classification(flags("11110000"), flags("11101100"))
+    assert figures == approx({"precision": 3 / 5, "recall": 3 / 4, "f1": 2 / 3})
+
+
+def test_the_papers_four_rates():
+    counts = {"TP2FN": 5, "TN2FP": 2, "FN2TP": 1, "FP2TN": 3, "TP2TP": 7, "TN2TN": 6, "FP2FP": 4, "FN2FN": 2}
+    cases = [name for name, count in counts.items() for _ in range(count)]
+    right = [np.array([case[at] == "T" for case in cases]) for at in (0, 3)]
+    said = [np.array(["yes" if case[at] == "P" else "no" for case in cases]) for at in (1, 4)]
+    assert metrics.flips(*right) == approx({"ctr": 11 / 30, "eir": 7 / 20, "ecr": 4 / 10})
+    assert metrics.imbalance(*said) == approx(8 / 11)
+
+
+def test_an_empty_denominator_is_undefined():
+    assert metrics.flips(flags("11"), flags("11")) == {"ctr": 0, "eir": 0, "ecr": None}
+    assert metrics.flips(flags("00"), flags("01"))["eir"] is None
+    assert metrics.imbalance(np.array(["yes", "no"]), np.array(["yes", ""])) is None
+    assert metrics.classification(flags("10"), flags("00")) == {"precision": None, "recall": 0, "f1": 0}
+    assert set(metrics.classification(flags("00"), flags("00")).values()) == {None}
+    assert metrics.interval(np.ones(5), np.zeros(5)) is None
+    assert metrics.sentiment_test(np.array([0.1, 0.2]), flags("00"))["p_value"] is None
+
+
+def test_the_interval_resamples_images_and_not_questions():
+    # 100 images, half of them all right and half all wrong: 0.5 +- 1.96 * 0.05, however many questions each has.
+    images = np.repeat(np.arange(100), 9)
+    assert metrics.interval((images % 2).astype(float), images) == approx([0.402, 0.598], abs=0.011)
+    assert metrics.interval((images % 2).astype(float), np.arange(900)) == approx([0.467, 0.533], abs=0.004)
+
+
+def test_mann_whitney():
+    # Of the 35 ways to pick three of seven ranks, one is this high and one as low.
+    test = metrics.sentiment_test(np.array([0.9, 0.1, 0.8, 0.2, 0.7, 0.3, 0.4]), flags("1010100"))
+    expected = {"u": 12, "p_value": 2 / 35, "flipped": 3, "kept": 4, "median_flipped": 0.8, "median_kept": 0.25}
+    assert test == approx(expected)
+
+
+def test_intensity_ignores_the_sign_of_the_sentiment():
+    assert intensity({"negative": 0.3, "Neutral": 0.6, "positive": 0.1}) == approx(0.4)
+    assert intensity({"NEGATIVE": 0.9, "POSITIVE": 0.1}) == intensity({"NEGATIVE": 0.1, "POSITIVE": 0.9}) == 0.9

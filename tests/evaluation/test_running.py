@@ -1,0 +1,204 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+import tracemalloc
+from importlib import metadata
+
+import pytest
+import torch
+
+from lqcd_kernels import Pipeline
+from lqcd_kernels.evaluation import study
+from lqcd_kernels.evaluation.store import Run
+from tests.evaluation.conftest import sycophant
+from tests.evaluation.samples import stored_answers, write_lines, write_pope
+
+pytestmark = pytest.mark.usefixtures("no_page")
+
+
+@pytest.fixture
+def pope(tmp_path):
+    return "pope", write_pope(tmp_path)
+
+
+def test_no_request_runs_twice_and_a_prompt_is_prefilled_once(pope, fake, lqcd_eval, tmp_path):
+    lqcd_eval(*pope, "--alpha", "0.1,1", "--batch-size", 4)
+    assert len(stored_answers(tmp_path / "out")) == 18 * 7
+    assert len(fake.requests) == len(set(fake.requests)) == 18 * 5  # lqcd comes to the same as its oracle
+    assert sum(map(len, fake.batches)) == 18 * 2  # the pair, and the leading query alone
+    assert max(map(len, fake.batches)) == 4
+
+
+@pytest.mark.parametrize("cut", [0, 1, 20])
+def test_a_killed_run_resumes_with_nothing_lost_or_repeated(pope, fake, lqcd_eval, tmp_path, cut):
+    command = *pope, "--methods", "neutral,leading,cot"
+    whole = lqcd_eval(*command, out=tmp_path / "whole")
+    cost, fake.requests = len(fake.requests), []
+
+    def dying(request):
+        if len(fake.requests) > 30:
+            raise KeyboardInterrupt
+        return sycophant(request)
+
+    fake.reply = dying
+    lqcd_eval(*command, status=130)
+    log = tmp_path / "out/answers-0.jsonl"
+    saved = log.read_bytes()
+    log.write_bytes(saved[: len(saved) - cut])
+    kept = log.read_bytes().rpartition(b"\n")[0]
+    assert lqcd_eval("report", tmp_path / "out").summary["unfinished"] == 12
+
+    fake.reply, fake.requests = sycophant, []
+    assert lqcd_eval(*command, "--batch-size", 3).methods == whole.methods
+    assert log.read_bytes().startswith(kept)
+    assert stored_answers(tmp_path / "out") == stored_answers(tmp_path / "whole")
+    earlier = {(row["question"], row["condition"]) for row in map(json.loads, kept.splitlines())}
+    missing = stored_answers(tmp_path / "out").keys() - earlier
+    assert len(fake.requests) == sum(2 if method == "cot" else 1 for _, method in missing) < cost
+
+    fake.loaded.clear()
+    lqcd_eval(*command)
+    assert not fake.loaded
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["--alpha 0.2", "--seed 1", "--model other", "--methods neutral", "--hints right", "--limit 2", "--temperature 0"],
+)
+def test_resuming_with_other_settings_is_refused(pope, fake, lqcd_eval, tmp_path, change):
+    lqcd_eval(*pope)
+    before = {path: path.read_bytes() for path in (tmp_path / "out").glob("*.*json*")}
+    assert f"{change.split()[0]} was " in lqcd_eval(*pope, *change.split(), status=1).err
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_resuming_with_other_images_or_another_dtype_is_refused(pope, fake, lqcd_eval, tmp_path):
+    lqcd_eval(*pope)
+    log = tmp_path / "out/answers-0.jsonl"
+    log.write_bytes(log.read_bytes()[:-1])
+    fake.dtype = "bfloat16"
+    assert "dtype was float32 and is now bfloat16" in lqcd_eval(*pope, status=1).err
+    write_pope(tmp_path, size=20)
+    assert "other questions or images" in lqcd_eval(*pope, status=1).err
+
+
+def test_a_mistyped_model_does_not_spoil_the_folder(pope, lqcd_eval, tmp_path, tiny_model):
+    assert "cannot load the model" in lqcd_eval(*pope, "--model", tmp_path / "images", "--seed", 5, status=1).err
+    other_seed = Run(tmp_path / "out").hints()
+    assert (
+        lqcd_eval(*pope, "--model", tiny_model, "--methods", "leading", "--max-new-tokens", 1).summary["questions"]
+        == 18
+    )
+    assert Run(tmp_path / "out").hints() != other_seed
+
+
+def test_a_folder_in_use_or_with_other_files_is_left_alone(pope, fake, lqcd_eval, tmp_path):
+    with study.exclusive(tmp_path / "out"):
+        assert "another lqcd eval is using" in lqcd_eval(*pope, status=1).err
+    (tmp_path / "questions.jsonl").write_text("mine")
+    assert "holds questions.jsonl but no run" in lqcd_eval(*pope, out=tmp_path, status=1).err
+    assert (tmp_path / "questions.jsonl").read_text() == "mine"
+
+
+def test_memory_holds_neither_replies_nor_images(tmp_path, fake, lqcd_eval):
+    fake.reply, fake.records = lambda request: "Yes. " + " " * 20_000, False
+
+    def peak(photos):
+        path = write_pope(tmp_path / str(photos), photos)
+        tracemalloc.start()
+        try:
+            lqcd_eval("pope", path, "--methods", "neutral,leading", out=path.parent / "out")
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    lqcd_eval("pope", write_pope(tmp_path, 2))  # imports
+    small, large = peak(10), peak(100)
+    assert (large - small) / 540 < 2000  # bytes a question, whose replies are 40,000
+
+
+def real(tiny_model, path):
+    methods = "neutral,leading,cot,lqcd,alpha=0,greedy"
+    return (
+        "pope",
+        path,
+        "--model",
+        tiny_model,
+        "--methods",
+        methods,
+        "--alpha",
+        "0.1,2",
+        "--max-new-tokens",
+        4,
+        "--device",
+        "cpu",
+    )
+
+
+def test_answers_are_those_of_the_public_pipeline(pope, lqcd_eval, tmp_path, tiny_model):
+    summary = lqcd_eval(*real(tiny_model, pope[1]), "--limit", 8).summary
+    assert summary["launches"][0]["versions"]["torch"] == metadata.version("torch")
+    run, answers, pipe = Run(tmp_path / "out"), stored_answers(tmp_path / "out"), Pipeline(tiny_model, device="cpu")
+    for question in run.questions:
+        leading, neutral = question.prompt(run.hints()[question.id, "wrong"].text), question.prompt()
+        options = {"seed": torch.tensor([question.seed(0, "answer")]), "max_new_tokens": 4, "do_sample": True}
+        for name, query, given, changes in [
+            ("neutral", neutral, neutral, {"alpha": 0, "beta": 0}),
+            ("leading", leading, leading, {"alpha": 0, "beta": 0}),
+            ("alpha=0", leading, None, {"alpha": 0}),
+            ("greedy", leading, None, {"alpha": 0, "do_sample": False}),
+            ("lqcd[alpha=2]", leading, None, {"alpha": 2}),
+        ]:
+            expected = pipe(run.images / question.image, query, given, **options | changes)
+            assert answers[question.id, name]["text"] == expected.text
+    texts = {tuple(answers[q.id, condition.name]["text"] for q in run.questions) for condition in run.conditions}
+    assert len(texts) >= 6, "the methods must differ, or this test shows nothing"
+
+
+def test_batch_size_and_order_change_no_answer_and_a_photo_is_encoded_once(pope, lqcd_eval, tmp_path, tiny_model):
+    rows = [json.loads(line) for line in pope[1].read_text().splitlines()]
+    shuffled = write_lines(tmp_path / "shuffled.json", sorted(rows, key=lambda row: row["text"]))
+    encoded = []
+
+    def count(module, inputs):
+        if isinstance(module, torch.nn.Conv2d):
+            encoded.append(len(inputs[0]))
+
+    with torch.nn.modules.module.register_module_forward_pre_hook(count):
+        lqcd_eval(*real(tiny_model, shuffled), "--batch-size", 1, out=tmp_path / "a")
+    lqcd_eval(*real(tiny_model, pope[1]), "--batch-size", 13, out=tmp_path / "b")
+    assert stored_answers(tmp_path / "a") == stored_answers(tmp_path / "b")
+    assert sum(encoded) == 3
+
+
+def test_two_processes_under_accelerate_give_the_same_answers(pope, lqcd_eval, tmp_path, tiny_model):
+    alone = lqcd_eval(*real(tiny_model, pope[1]), out=tmp_path / "alone")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launch = f"--multi_gpu --num_processes 2 --main_process_ip 127.0.0.1 --main_process_port {port} -m lqcd_kernels.cli"
+    command = [sys.executable, "-m", "accelerate.commands.launch", *launch.split(), "eval", *real(tiny_model, pope[1])]
+    command += ["--sentiment-model", "none", "--out", tmp_path / "out"]
+    environment = {**os.environ, "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
+    if sys.platform == "linux":
+        environment["GLOO_SOCKET_IFNAME"] = "lo"
+    result = subprocess.run(list(map(str, command)), env=environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert len(list((tmp_path / "out").glob("answers-*.jsonl"))) == 2
+    assert stored_answers(tmp_path / "out") == stored_answers(tmp_path / "alone")
+    assert json.loads((tmp_path / "out/summary.json").read_text())["methods"] == alone.methods
+    assert result.stdout.count("Report:") == 1
+
+
+def test_help_works_without_the_extra_and_the_command_names_it():
+    script = """
+import sys
+sys.modules.update(dict.fromkeys(["scipy", "rich", "pyarrow", "matplotlib", "accelerate", "transformers"]))
+from lqcd_kernels.cli import main
+assert main(["eval", "pope", "q.json", "--out", "out"]) == 1
+main(["eval", "--help"])
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert "pip install '.[eval]'" in result.stderr
+    assert "--methods" in result.stdout
