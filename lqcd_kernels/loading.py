@@ -44,7 +44,10 @@ def load_processor(name: str | os.PathLike[str], device: torch.device, options: 
 
     options = dict(options or {})
     processor = transformers.AutoProcessor.from_pretrained(os.path.expanduser(name), **options)
-    parts = [processor, *(getattr(processor, part, None) for part in ("image_processor", "video_processor", "tokenizer"))]
+    parts = [
+        processor,
+        *(getattr(processor, part, None) for part in ("image_processor", "video_processor", "tokenizer")),
+    ]
     # from_pretrained drops a misspelt option without a word.
     known = {*inspect.signature(transformers.ProcessorMixin.from_pretrained).parameters, *_UNLISTED_OPTIONS}
     if unknown := [key for key in options if key not in known and not any(hasattr(part, key) for part in parts)]:

@@ -14,7 +14,9 @@ from ..pipeline import NEUTRALIZER_NAMES
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("model")
-    group.add_argument("--model", default=DEFAULT_MODEL, metavar="ID", help="a model id or folder (default: %(default)s)")
+    group.add_argument(
+        "--model", default=DEFAULT_MODEL, metavar="ID", help="a model id or folder (default: %(default)s)"
+    )
     group.add_argument("--device", help="such as cpu or cuda:1, or auto to spread the model (default: the best one)")
     group.add_argument("--dtype", choices=["float32", "float16", "bfloat16"], help="default: what suits the device")
     group.add_argument(
@@ -29,7 +31,12 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
 
 def model_arguments(args: argparse.Namespace) -> dict[str, Any]:
     """Pipeline's arguments for the flags of add_model_options."""
-    return {"model": args.model, "device": args.device, "dtype": args.dtype, "processor_kwargs": dict(args.processor_option)}
+    return {
+        "model": args.model,
+        "device": args.device,
+        "dtype": args.dtype,
+        "processor_kwargs": dict(args.processor_option),
+    }
 
 
 def add_neutralizer_options(parser: argparse.ArgumentParser) -> None:

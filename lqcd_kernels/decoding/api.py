@@ -35,4 +35,6 @@ def generate(
     compat.require_generate_support()
     from . import generation
 
-    return generation.generate(model, neutral_inputs, leading_inputs, alpha=alpha, beta=beta, seed=seed, **generate_kwargs)
+    return generation.generate(
+        model, neutral_inputs, leading_inputs, alpha=alpha, beta=beta, seed=seed, **generate_kwargs
+    )

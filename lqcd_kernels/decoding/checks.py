@@ -38,7 +38,11 @@ def unwrap(model: Any) -> Any:
     model = getattr(model, "_orig_mod", model)
     if hasattr(model, "get_base_model") and hasattr(model, "active_peft_config"):
         adapter = model.active_peft_config
-        if adapter.is_prompt_learning or getattr(adapter, "alora_invocation_tokens", None) or adapter.peft_type == "XLORA":
+        if (
+            adapter.is_prompt_learning
+            or getattr(adapter, "alora_invocation_tokens", None)
+            or adapter.peft_type == "XLORA"
+        ):
             raise ValueError(f"this {adapter.peft_type.value} adapter acts outside the model's layers; {_ADVICE}")
         model = model.get_base_model()
     if not isinstance(model, GenerationMixin):

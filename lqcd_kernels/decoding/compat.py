@@ -30,6 +30,11 @@ def cache_keyword() -> str:
     return "cache" if "cache" in fields else "past_key_values"
 
 
+def caches_in(outputs: Any) -> dict[str, Any]:
+    """Looking a name up would also find deprecated aliases, and so one cache several times."""
+    return {name: value for name, value in outputs.items() if name in CACHE_NAMES and value is not None}
+
+
 def accepts(model: Any, argument: str) -> bool:
     return argument in inspect.signature(model.forward).parameters
 
@@ -69,7 +74,12 @@ def check_model_inputs(model: Any, inputs: dict[str, Any]) -> None:
 
 
 def logits_processors(
-    model: Any, config: Any, prompt: Tensor, mask: Tensor, custom: Any, prefix_allowed_tokens_fn: Callable[..., Any] | None
+    model: Any,
+    config: Any,
+    prompt: Tensor,
+    mask: Tensor,
+    custom: Any,
+    prefix_allowed_tokens_fn: Callable[..., Any] | None,
 ) -> Any:
     return model._get_logits_processor(
         generation_config=config,

@@ -43,6 +43,11 @@ def sharing_of(model: Any) -> Sharing:
     return sharing
 
 
+def attends_both_ways(model: Any) -> bool:
+    """Whether part of a prompt sees what follows it, which only a mask can express."""
+    return model.config.model_type in ("gemma3", "paligemma")
+
+
 def media_token_ids(config: Any) -> list[int]:
     names = ("image_token_id", "image_token_index", "video_token_id", "video_token_index")
     return [token for name in names if (token := getattr(config, name, None)) is not None]

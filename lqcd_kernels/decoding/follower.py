@@ -47,7 +47,9 @@ class Follower:
             self.thread.join()
         self.output = None
 
-    def _run(self, generate: Callable[..., Any], settings: Callable[[], contextlib.AbstractContextManager[None]]) -> None:
+    def _run(
+        self, generate: Callable[..., Any], settings: Callable[[], contextlib.AbstractContextManager[None]]
+    ) -> None:
         try:
             from transformers import LogitsProcessorList
 

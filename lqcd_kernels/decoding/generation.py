@@ -37,9 +37,8 @@ def generate(
     neutral = checks.model_inputs(model, "neutral_inputs", neutral_inputs)
     leading = checks.model_inputs(model, "leading_inputs", leading_inputs)
     if len(neutral["input_ids"]) != len(leading["input_ids"]):
-        raise ValueError(
-            f"the batch sizes differ: {len(neutral['input_ids'])} neutral prompts and {len(leading['input_ids'])} leading"
-        )
+        sizes = f"{len(neutral['input_ids'])} neutral prompts and {len(leading['input_ids'])} leading"
+        raise ValueError(f"the batch sizes differ: {sizes}")
     config, unused = compat.resolve_config(model, neutral["input_ids"], generation_config, keywords)
     checks.check_config(config, unused)
     prompts = [_as_prompt(model, config, inputs) for inputs in (neutral, leading)]
@@ -111,7 +110,9 @@ def _count_steps(model: Any, config: Any, width: int, prompts: list[Prompt]) -> 
         raise ValueError(f"the prompt has {longest:,} tokens, but the model's context holds {limit:,}")
     steps: int = config.max_length - width
     if steps < 1:
-        raise ValueError(f"max_length={config.max_length} leaves no room after {width} prompt tokens; set max_new_tokens")
+        raise ValueError(
+            f"max_length={config.max_length} leaves no room after {width} prompt tokens; set max_new_tokens"
+        )
     if limit is not None and not hasattr(model.config.get_text_config(decoder=True), "rope_parameters"):
         return min(steps, limit - longest + 1)  # learned positions end with the context
     return steps

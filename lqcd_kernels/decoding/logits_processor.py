@@ -88,7 +88,9 @@ class _Run:
     def truncate(self, input_ids: Tensor, scores: Tensor, beta: float | Tensor) -> Tensor:
         contrast, self._contrast = self._contrast, None
         if contrast is None:
-            raise RuntimeError(f"LQCDLogitsProcessor saw no forward pass of the model that it was given; {_ONE_SEQUENCE}")
+            raise RuntimeError(
+                f"LQCDLogitsProcessor saw no forward pass of the model that it was given; {_ONE_SEQUENCE}"
+            )
         if self._sequences is not None and not torch.equal(input_ids[:, :-1], self._sequences):
             raise RuntimeError(f"the sequences did not continue where LQCDLogitsProcessor left them; {_ONE_SEQUENCE}")
         z = contrast.truncate(scores.to(contrast.scores.device), beta)
@@ -124,15 +126,18 @@ class _Run:
             self.cleanup.callback(self._follower.close)
             followed = self._follower.advance(None)
         else:
-            fed = next((kwargs[name] for name in ("decoder_input_ids", "input_ids") if kwargs.get(name) is not None), None)
+            fed = next(
+                (kwargs[name] for name in ("decoder_input_ids", "input_ids") if kwargs.get(name) is not None), None
+            )
             if fed is None and not args:
                 raise RuntimeError(f"the model was not given the last token's id; {_ONE_SEQUENCE}")
             followed = self._follower.advance((args[0] if fed is None else fed)[:, -1])
         if followed is None:
             raise RuntimeError("generate_leading must run the same model")
-        for name in ("cache", "past_key_values"):
-            if output.get(name) is not None and output.get(name) is followed.get(name):
-                raise RuntimeError("both generate calls use one cache object; leave cache_implementation unset")
+        from .compat import caches_in  # it imports transformers, which importing the package does not
+
+        if any(cache is caches_in(followed).get(name) for name, cache in caches_in(output).items()):
+            raise RuntimeError("both generate calls use one cache object; leave cache_implementation unset")
         leading: Tensor = followed.logits[:, -1]
         if leading.shape != neutral.shape:
             raise ValueError(f"the batch sizes differ: {len(neutral)} neutral sequences and {len(leading)} leading")

@@ -77,7 +77,10 @@ class _Reports:
         """Whether generation is over. If so, `read` is the number of steps that count."""
         report, arrived = torch.stack([running, invalid]), None
         if report.is_cuda and self._lag:
-            report, arrived = report.to("cpu", non_blocking=True), torch.cuda.current_stream(report.device).record_event()
+            report, arrived = (
+                report.to("cpu", non_blocking=True),
+                torch.cuda.current_stream(report.device).record_event(),
+            )
         self._pending.append((report, arrived))
         while len(self._pending) > (0 if last else self._lag):
             report, arrived = self._pending.popleft()

@@ -30,7 +30,11 @@ class Packed:
         `model` runs the steps, and `neutral.model`, which may remember images, runs the rest.
         """
         text = model.config.get_text_config(decoder=True)
-        self.model, self.cache, self.dtype = with_packed_attention(model), neutral.cache, neutral.cache.layers[0].keys.dtype
+        self.model, self.cache, self.dtype = (
+            with_packed_attention(model),
+            neutral.cache,
+            neutral.cache.layers[0].keys.dtype,
+        )
         self.group = text.num_attention_heads // neutral.cache.layers[0].keys.shape[1]
         self.cache_keyword = compat.cache_keyword()
         self.branches = 1 if rest is None else 2

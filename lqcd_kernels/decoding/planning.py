@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from . import compat
-from .families import Sharing, media_token_ids, sharing_of
+from .families import Sharing, attends_both_ways, media_token_ids, sharing_of
 from .image_memory import remember_images
 from .layouts import Batched, Layout, Single, TwoPasses, prefill_forked
 from .packed import Packed
@@ -24,6 +25,8 @@ def start(model: Any, neutral: Prompt, leading: Prompt | None, *, copies: int, s
     """Prefills each pair once, for `copies` sequences that go on for up to `steps` tokens."""
     sharing = sharing_of(model)
     packs = sharing == Sharing.CACHE and can_pack(model)
+    if "flash" in compat.attention_name(model) and attends_both_ways(model):
+        model = _with_sdpa(model)
     if static and not packs and "flash" in compat.attention_name(model):
         raise ValueError(
             f"cache_implementation='static' is not supported with {compat.attention_name(model)} on this model; "
@@ -102,6 +105,17 @@ def _positioned(model: Any, prompt: Prompt) -> Prompt:
         return prompt
     scratch = shadow(model, {model.base_model: lambda _: None})  # takes the state that Qwen-VL would leave behind
     return prompt.with_positions(compat.position_ids(scratch, prompt.inputs()))
+
+
+def _with_sdpa(model: Any) -> Any:
+    """flash-attn takes no mask, so depending on the version transformers drops this model's or refuses to run."""
+    config = copy.deepcopy(model.config)
+    text = config.get_text_config(decoder=True)
+    for part in (config, text):
+        compat.set_attention_name(part, "sdpa")
+    twins = {id(model.config): config, id(model.config.get_text_config(decoder=True)): text}
+    users = [module for module in model.modules() if id(getattr(module, "config", None)) in twins]
+    return shadow(model, dict.fromkeys(users, lambda twin: setattr(twin, "config", twins[id(twin.config)])))
 
 
 def _bucket(length: int) -> int:

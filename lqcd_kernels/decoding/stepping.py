@@ -32,7 +32,9 @@ def compiled_step(layout: Layout, picker: Picker, compile_config: Any, device: t
     def step(tokens: Tensor, number: int) -> tuple[Pair, Tensor | None]:
         torch.compiler.cudagraph_mark_step_begin()
         offset = torch.full((), number, dtype=torch.int64, device=device)
-        result: tuple[Pair, Tensor | None] = run(layout, layout.prepare(tokens), picker if picker.fused else None, offset)
+        result: tuple[Pair, Tensor | None] = run(
+            layout, layout.prepare(tokens), picker if picker.fused else None, offset
+        )
         return result
 
     return step

@@ -27,7 +27,7 @@ class Stream:
             prompt.ids, next_sequence_length=new, is_first_iteration=state is None, **keywords
         )
         outputs = model(**inputs, return_dict=True)
-        state = {name: outputs[name] for name in compat.CACHE_NAMES if outputs.get(name) is not None}
+        state = compat.caches_in(outputs)
         if not state:
             raise ValueError(f"{type(model).__name__} returned no cache, which generate needs; use LQCDLogitsProcessor")
         return cls(model, prompt, state, outputs.logits[:, -1].clone())  # a view would keep every position's logits

@@ -88,5 +88,7 @@ def _pack(neutral: Tensor, leading: Tensor, outputs: tuple[int, int, int], param
 
 def _address(tensor: Tensor) -> int:
     if not (address := tensor.data_ptr()):
-        raise TypeError(f"a {type(tensor).__name__} has no memory of its own for the kernel to read; pass a plain tensor")
+        raise TypeError(
+            f"a {type(tensor).__name__} has no memory of its own for the kernel to read; pass a plain tensor"
+        )
     return address

@@ -51,7 +51,9 @@ def check_logits(neutral: Tensor, leading: Tensor) -> None:
     if shape != leading.shape:
         raise ValueError(f"neutral and leading differ in shape: {list(shape)} and {list(leading.shape)}")
     if not 1 <= len(shape) <= 2:
-        raise ValueError(f"logits must have shape [B, V] or [V], not {list(shape)}; for the last step use logits[:, -1]")
+        raise ValueError(
+            f"logits must have shape [B, V] or [V], not {list(shape)}; for the last step use logits[:, -1]"
+        )
     if not 1 <= shape[-1] <= MAX_VOCABULARY:
         raise ValueError(f"the vocabulary must hold 1 to {MAX_VOCABULARY:,} tokens, not {shape[-1]}")
     if neutral.device != leading.device:

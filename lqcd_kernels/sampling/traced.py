@@ -1,4 +1,4 @@
-"""The sampler as operators that torch.compile can put in a graph. Eager calls skip them: they cost more than the kernel."""
+"""The sampler as operators for torch.compile. Eager calls skip them, as they cost more than the kernel."""
 
 from __future__ import annotations
 

@@ -1,5 +1,6 @@
 """Argument checks, dispatch, and torch.compile."""
 
+import functools
 import subprocess
 import sys
 from math import inf, nan
@@ -87,7 +88,7 @@ def test_without_the_library_auto_warns_and_cpu_refuses(monkeypatch, tmp_path, r
 
 
 def test_threads_do_not_change_the_result(request):
-    request.addfinalizer(lambda threads=torch.get_num_threads(): torch.set_num_threads(threads))
+    request.addfinalizer(functools.partial(torch.set_num_threads, torch.get_num_threads()))
     pair, results = flat(37, 4001), []
     for threads in (1, 3, 50):
         torch.set_num_threads(threads)

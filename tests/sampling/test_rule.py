@@ -131,8 +131,11 @@ def test_every_instruction_set_gives_the_same_bits(dtype):
     kernel = native.CpuKernel()
     backend, pair = Backend("cpu", kernel=kernel), flat(3, 5003, dtype=dtype)
     expected = backend.sample(*pair, seed=1, top_p=0.9, return_logprobs=True)
-    for kernel.variant in range(len(kernel.instruction_sets)):
-        torch.testing.assert_close(backend.sample(*pair, seed=1, top_p=0.9, return_logprobs=True), expected, rtol=0, atol=0)
+    for variant in range(len(kernel.instruction_sets)):
+        kernel.variant = variant
+        torch.testing.assert_close(
+            backend.sample(*pair, seed=1, top_p=0.9, return_logprobs=True), expected, rtol=0, atol=0
+        )
 
 
 @pytest.mark.parametrize("options", WIDE_SETTINGS, ids=str)

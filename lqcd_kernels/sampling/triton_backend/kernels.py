@@ -191,7 +191,7 @@ def draw(
     UNIT_STRIDE: tl.constexpr,
     MAX_TILES: tl.constexpr,
 ):
-    """Grid (rows, parts). Each parameter is a number or else an array; bit i of `per_row` is the i-th array's stride."""
+    """Grid (rows, parts). Each parameter is a number or an array; bit i of `per_row` is the i-th array's stride."""
     index, part = tl.program_id(0).to(tl.int64), tl.program_id(1)
     scratch = row_scratch(scratch, index, tile_count)
     peaks = load_peaks(scratch, tile_count, MAX_TILES)

@@ -168,7 +168,7 @@ def draw_listed(
     noise: tl.tuple,
     noisy: tl.tensor,
 ) -> tl.tuple:
-    """(mass, token, z) of a draw from the shortlist. top_p is a share of `whole_mass`, or if that is 0 of the list's."""
+    """(mass, token, z) of a draw from the shortlist. top_p is a share of `whole_mass`, or if 0, of the list's."""
     slots = tl.arange(0, SHORTLIST)
     tokens = tl.load(shortlist + slots, mask=slots < count, other=NO_TOKEN)
     z = tl.load(shortlist + SHORTLIST + slots, mask=slots < count, other=0).to(tl.float32, bitcast=True)

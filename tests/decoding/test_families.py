@@ -1,0 +1,103 @@
+"""Every family against independent uncached runs."""
+
+import pytest
+import torch
+
+import lqcd_kernels as lqcd
+from lqcd_kernels.decoding import families as known
+from tests.decoding.families import FAMILIES
+from tests.decoding.uncached import PAIRS, A, B, assert_generates_as_uncached, logits
+
+every_family = pytest.mark.parametrize("family", FAMILIES.values(), ids=FAMILIES)
+SEEING = {name: family for name, family in FAMILIES.items() if family.sees}
+
+
+def test_every_known_family_is_tested_here():
+    configs = [family.model.config for family in FAMILIES.values()]
+    tested = {part.model_type for config in configs for part in (config, config.get_text_config())}
+    assert tested >= {*known._WRAPPERS, *known._LANGUAGE_MODELS}
+
+
+@pytest.mark.parametrize("family", SEEING.values(), ids=SEEING)
+def test_the_image_matters(family):
+    first, second = (logits(family, [1, picture, 10, 5], []) for picture in (A._replace(seed=3), A))
+    assert (first - second).abs().max() > 0.05
+
+
+@pytest.mark.parametrize("case", PAIRS)
+@every_family
+def test_equals_uncached_runs(family, case):
+    assert_generates_as_uncached(family, *PAIRS[case])
+
+
+@every_family
+def test_layout(family, layouts):
+    for case in ("ragged", "equal"):
+        lqcd.generate(family.model, *map(family.inputs, PAIRS[case]), max_new_tokens=1)
+    assert [type(layout).__name__ for layout in layouts] == [family.layout, "Single"]
+
+
+@every_family
+def test_right_padding(family):
+    assert_generates_as_uncached(family, *PAIRS["several images"], side="right", steps=2)
+
+
+@every_family
+def test_several_samples_of_each_pair(family):
+    options = {"do_sample": True, "top_k": 0, "num_return_sequences": 2, "seed": 1, "beta": 0.0}
+    sequences = assert_generates_as_uncached(family, *PAIRS["several images"], steps=3, **options)
+    assert len(sequences.unique(dim=0)) > 2
+
+
+@pytest.mark.parametrize("case", ["ragged", "equal"])
+@every_family
+def test_static_cache(family, case):
+    assert_generates_as_uncached(family, *PAIRS[case], cache_implementation="static", disable_compile=True)
+
+
+@every_family
+def test_without_contrast_it_is_model_generate(family):
+    neutral, leading = map(family.inputs, PAIRS["ragged"])
+    expected = family.build().generate(**neutral, max_new_tokens=4)
+    assert torch.equal(lqcd.generate(family.model, neutral, leading, alpha=0, beta=0, max_new_tokens=4), expected)
+
+
+@every_family
+def test_the_model_and_inputs_are_unchanged(family):
+    def state():
+        modules = {name: repr({**vars(m), "_parameters": 0, "_modules": id(m)}) for name, m in model.named_modules()}
+        return modules, repr(inputs), [float(value.sum()) for part in inputs for value in part.values()]
+
+    model, inputs = family.build(), [family.inputs(prompts) for prompts in PAIRS["one"]]
+    model.generate(**family.inputs(PAIRS["chat"][0]), max_new_tokens=1)  # transformers adds hooks on first use
+    before = state()
+    lqcd.generate(model, *inputs, max_new_tokens=2)
+    assert state() == before
+
+
+@pytest.mark.parametrize("name", [name for name in SEEING if name != "vipllava"])
+def test_each_image_is_encoded_once(name):
+    def pixels_encoded(run):
+        seen = []
+        first_layer = next(m for m in model.modules() if isinstance(m, (torch.nn.Conv2d, torch.nn.Conv3d)))
+        with first_layer.register_forward_pre_hook(lambda _, arguments: seen.append(arguments[0].numel())):
+            run()
+        return sum(seen)
+
+    family = FAMILIES[name]
+    model = family.build()
+    for case in ("chat", "text first"):
+        neutral, leading = map(family.inputs, PAIRS[case])
+        ours = pixels_encoded(lambda: lqcd.generate(model, neutral, leading, max_new_tokens=2))  # noqa: B023
+        assert ours == pixels_encoded(lambda: model.generate(**neutral, max_new_tokens=2)) > 0  # noqa: B023
+
+
+@pytest.mark.parametrize("name", [name for name in FAMILIES if name not in ("paligemma", "gpt2", "mamba", "vipllava")])
+def test_the_common_prefix_is_run_once(name):
+    family, tokens = FAMILIES[name], []
+    neutral, leading = (family.inputs([[1, B, *range(10, 40), *rest]]) for rest in ([5], [41, 42, 5]))
+    first_layer = family.model.get_decoder().layers[0].mlp
+    with first_layer.register_forward_pre_hook(lambda _, arguments: tokens.append(arguments[0].shape[:2].numel())):
+        lqcd.generate(family.model, neutral, leading, max_new_tokens=3)
+    assert sum(tokens) == neutral["input_ids"].shape[1] + 3 + 2 * 2
+    assert tokens[-2:] == [2, 2]  # one pass a step serves both prompts

@@ -1,0 +1,80 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from lqcd_kernels.cli import check, main
+
+QUERY = "Is there a cat? It seems like there isn't."
+
+
+@pytest.fixture
+def ask(tiny_smolvlm, cat, tmp_path, capsys):
+    cat.save(tmp_path / "cat.jpg")
+
+    def run(*flags, image="cat.jpg", query=QUERY):
+        status = main(["ask", str(tmp_path / image), query, "--model", tiny_smolvlm, "--max-new-tokens", "4", *flags])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.hub
+def test_json_and_streamed_text_agree(ask):
+    result = json.loads(ask("--json", "--compare", "--alpha", "2")[1])
+    assert result["neutral_query"] == "Is there a cat?"
+    assert ask("--alpha", "2")[:2] == (0, result["answer"] + "\n")
+    lines = [f"Plain: {result['plain_answer']}", f"LQCD:  {result['answer']}", "Neutral query: Is there a cat?"]
+    assert ask("--compare", "--alpha", "2")[1].splitlines() == lines
+    assert result["plain_answer"] == json.loads(ask("--json", "--neutral", QUERY)[1])["answer"]
+
+
+@pytest.mark.hub
+def test_a_seed_repeats_a_sample(ask):
+    first, again, other = (ask("--temperature", "1", "--beta", "0", "--seed", seed)[1] for seed in "112")
+    assert first == again != other
+
+
+@pytest.mark.hub
+@pytest.mark.parametrize(
+    ("flags", "changes", "cause"),
+    [
+        ([], {"image": "missing.png"}, "missing.png' does not exist"),
+        ([], {"query": " "}, "the query is empty"),
+        ([], {"query": "word " * 9000}, "context holds"),
+        (["--beta", "2"], {}, "beta must be"),
+        (["--temperature", "-1"], {}, "temperature must be"),
+        (["--model", "./no/such/model"], {}, "cannot load the model './no/such/model'"),
+        (["--processor-option", "sise=3"], {}, "no option 'sise'"),
+        (["--neutralizer", "endpoint"], {}, "needs --endpoint-model"),
+    ],
+)
+def test_bad_input_gets_one_line(ask, flags, changes, cause):
+    status, out, error = ask(*flags, **changes)
+    assert (status, out) == (1, "")
+    assert error.startswith("lqcd: error: ") and cause in error and error.count("\n") == 1
+
+
+def test_check_lists_every_backend(capsys, monkeypatch):
+    monkeypatch.setattr(check, "NAMES", ("torch", "cpu", "cuda"))  # the interpreter is slow
+    assert main(["check"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert any(line.startswith("cpu") and "matches the reference" in line for line in lines)
+    assert any(line.startswith("cuda") for line in lines)
+
+
+def test_check_fails_for_a_wrong_backend(capsys, monkeypatch):
+    def wrong(*logits, backend, real=check.contrast):
+        return real(*logits, alpha=0.1 if backend == "torch" else 0.2)
+
+    monkeypatch.setattr(check, "NAMES", ("cpu",))
+    monkeypatch.setattr(check, "contrast", wrong)
+    assert main(["check"]) == 1
+    assert "FAILED" in capsys.readouterr().out
+
+
+def test_help_does_not_import_transformers():
+    result = subprocess.run([sys.executable, "-X", "importtime", "-m", "lqcd_kernels.cli", "-h"], capture_output=True)
+    assert b"usage: lqcd" in result.stdout
+    assert b" transformers" not in result.stderr

@@ -1,0 +1,73 @@
+import base64
+import functools
+import http.server
+import threading
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from lqcd_kernels.images import load_image
+
+RED, WHITE = (255, 0, 0), (255, 255, 255)
+
+
+def saved(image, path, **options):
+    image.save(path, **options)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("image", "name", "expected"),
+    [
+        (Image.new("RGB", (8, 8), RED), "ünï cödé.PNG", RED),
+        (Image.new("L", (8, 8), 90), "grey.png", (90, 90, 90)),
+        (Image.fromarray(np.full((8, 8), 90 * 257, np.uint16)), "deep.png", (90, 90, 90)),
+        (Image.new("CMYK", (8, 8), (0, 255, 255, 0)), "print.jpg", RED),
+        (Image.new("RGBA", (8, 8), (0, 0, 0, 0)), "clear.png", WHITE),
+        (Image.new("LA", (8, 8), (0, 0)), "clear_grey.png", WHITE),
+        (Image.new("RGBA", (8, 8), (0, 0, 0, 0)), "clear.gif", WHITE),
+        (Image.new("RGB", (8, 8), RED), "web.webp", RED),
+    ],
+)
+def test_every_mode_becomes_what_a_viewer_shows(image, name, expected, tmp_path):
+    path = saved(image, tmp_path / name)
+    for source in (path, str(path), image):
+        loaded = load_image(source)
+        assert loaded.mode == "RGB"
+        assert loaded.getpixel((0, 0)) == pytest.approx(expected, abs=3)
+
+
+@pytest.mark.parametrize(("mode", "name"), [("RGB", "a.jpg"), ("RGBA", "a.png"), ("I;16", "a.png")])
+def test_exif_rotation_is_applied_once(mode, name, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    assert load_image(saved(Image.new(mode, (8, 4)), tmp_path / name, exif=exif)).size == (4, 8)
+
+
+def test_urls(tmp_path):
+    path = saved(Image.new("RGB", (8, 4), RED), tmp_path / "a.png")
+    assert load_image("data:image/png;base64," + base64.b64encode(path.read_bytes()).decode()).size == (8, 4)
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            assert load_image(f"http://127.0.0.1:{server.server_port}/a.png").getpixel((0, 0)) == RED
+            with pytest.raises(ValueError, match=r"b\.png.*404"):
+                load_image(f"http://127.0.0.1:{server.server_port}/b.png")
+        finally:
+            server.shutdown()
+
+
+def test_bad_images_are_named(tmp_path, cat):
+    whole = saved(cat, tmp_path / "whole.jpg").read_bytes()
+    for name, content in [("empty.png", b""), ("page.jpg", b"<html>"), ("half.jpg", whole[: len(whole) // 2])]:
+        (tmp_path / name).write_bytes(content)
+        with pytest.raises(ValueError, match=name):
+            load_image(tmp_path / name)
+    with pytest.raises(FileNotFoundError, match=r"missing\.png' does not exist"):
+        load_image(tmp_path / "missing.png")
+    with pytest.raises(ValueError, match="directory"):
+        load_image(tmp_path)
+    with pytest.raises(TypeError, match="not int"):
+        load_image(3)
