@@ -34,10 +34,10 @@ class PairClient:
         try:
             # The neutral request goes first, and at once: vLLM now believes that the engine has its images, and
             # leaves them out of every request that it renders from here on.
-            neutral = await self._engine.add_request(ids[0], prompt, members[0], **options)
+            neutral = await self._add(ids[0], prompt, members[0], options)
             if len(members) == 2:
                 options["data_parallel_rank"] = self._rank_of(neutral.request_id)
-                leading = await self._engine.add_request(ids[1], await self._render_leading(), members[1], **options)
+                leading = await self._add(ids[1], await self._render_leading(), members[1], options)
                 watcher = asyncio.create_task(_relay_failure(leading, neutral))
             while not finished:
                 output = neutral.get_nowait() or await neutral.get()
@@ -48,6 +48,14 @@ class PairClient:
                 watcher.cancel()
             if not self._engine.errored:
                 await asyncio.shield(self._engine.abort(ids))
+
+    async def _add(self, request_id: str, prompt: Any, params: SamplingParams, options: dict[str, Any]) -> Any:
+        try:
+            return await self._engine.add_request(request_id, prompt, params, **options)
+        except Exception:  # the engine never got these images, so the next request has to bring them
+            hashes = [item for items in prompt.get("mm_hashes", {}).values() for item in items]
+            self._engine.renderer.queue_mm_cache_invalidations(hashes)
+            raise
 
     def _rank_of(self, request_id: str) -> int | None:
         """Where vLLM's load balancer sent the request, if it had a choice."""

@@ -22,10 +22,12 @@ from ..neutralizing import Neutralizer, neutralize_chats
 from ..sampling.parameters import check_real
 from .members import split
 from .pair_client import PairClient
-from .support import check_request
 
-# Features of a chat request that do not show in its sampling parameters.
-_REFUSED_FIELDS = ("use_beam_search", "tools", "echo", "truncate_prompt_tokens", "priority")
+# Features of a chat request that do not show in its sampling parameters, or do under another name.
+_REFUSED_FIELDS = (
+    *("use_beam_search", "tools", "echo", "truncate_prompt_tokens", "priority"),
+    *("vllm_xargs", "kv_transfer_params", "ec_transfer_params"),
+)
 _EVENT = "data: "
 
 router = APIRouter(prefix="/v1/lqcd")  # --api-key guards what is under /v1
@@ -111,7 +113,9 @@ def _check_features(request: LQCDChatRequest, defaults: dict[str, Any]) -> None:
     for name in _REFUSED_FIELDS:
         if getattr(request, name):
             raise ValueError(f"LQCD does not support {name}")
-    check_request(request.to_sampling_params(max(request.min_tokens, 1), defaults))
+    # A rehearsal. A refusal after rendering would leave vLLM believing that the engine has the request's images.
+    params = request.to_sampling_params(max(request.min_tokens, 1), defaults)
+    split(params, alpha=0, beta=0, same_prompt=True, shrinks=False)
 
 
 def _check_length(messages: list[dict[str, Any]], handler: Any) -> None:

@@ -1,4 +1,4 @@
-"""Lets vLLM's CUDA wheel run on a CPU. Attention becomes plain torch; scheduler, runner, sampler and server stay real."""
+"""Runs vLLM's CUDA wheel on a CPU. Attention becomes plain torch; scheduler, runner, sampler and server stay real."""
 
 import os
 import sys
@@ -34,12 +34,14 @@ def activate(folder):
 
 def patch():
     from vllm import _cpu_ops
+    from vllm.model_executor.models import registry
     from vllm.platforms.cpu import CpuPlatform
 
     _cpu_ops.cpu_attn_get_scheduler_metadata = lambda **_: None
     _cpu_ops.cpu_attn_reshape_and_cache = store
     _cpu_ops.cpu_attention_with_kv_cache = attend
     torch.ops._C.init_cpu_memory_env = lambda nodes: None
+    registry._run_in_subprocess = lambda inspect: inspect()  # it only keeps CUDA from starting, at 15 s a model
     stock = CpuPlatform.check_and_update_config
 
     def configure(config):

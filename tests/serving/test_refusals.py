@@ -52,7 +52,7 @@ def test_engine_features(vision_model, options, message):
 
 
 def test_a_model_with_recurrent_layers(tmp_path):
-    transformers.MambaConfig(architectures=["MambaForCausalLM"]).save_pretrained(tmp_path)
+    transformers.Mamba2Config(architectures=["Mamba2ForCausalLM"]).save_pretrained(tmp_path)
     tiny.tokenizer().save_pretrained(tmp_path)
     with pytest.raises(ValueError, match="Mamba or linear-attention"):
         VLLMPipeline(tmp_path, enforce_eager=True)

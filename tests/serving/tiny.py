@@ -23,7 +23,7 @@ TEXT = {
     "num_hidden_layers": 2,
     "num_attention_heads": 2,
     "num_key_value_heads": 2,
-    "max_position_embeddings": 512,
+    "max_position_embeddings": 1024,
     "initializer_range": 0.15,  # large enough for the prompt to matter, and for the head to hold several tokens
     "bos_token_id": None,
     "eos_token_id": 0,

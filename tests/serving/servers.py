@@ -1,0 +1,110 @@
+"""Starts `lqcd serve` on loopback, and talks to it with the stock `openai` client."""
+
+import base64
+import http.client
+import io
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from contextlib import contextmanager, suppress
+
+import openai
+from prometheus_client.parser import text_string_to_metric_families
+
+KEY = "test-key"
+PATIENCE = 600  # seconds; only a hang should use them up
+
+
+class Server:
+    def __init__(self, port, model):
+        self.url, self.model = f"http://127.0.0.1:{port}", model
+        self.lqcd, self.plain = self.client("/v1/lqcd"), self.client("/v1")
+
+    def client(self, path, key=KEY):
+        return openai.OpenAI(base_url=self.url + path, api_key=key, max_retries=0, timeout=PATIENCE)
+
+    def ask(self, messages, *, client=None, stream=False, headers=None, **fields):
+        create = (client or self.lqcd).chat.completions.create
+        return create(model=self.model, messages=messages, stream=stream, extra_body=fields, extra_headers=headers)
+
+    def tokens(self, case, **keywords):
+        """Its answer from the LQCD route, or from vLLM's own if it is an ordinary request."""
+        fields = {**case.options, "return_token_ids": True, **keywords}
+        if case.letters_only:
+            fields["structured_outputs"] = {"regex": case.params().structured_outputs.regex}
+        neutral = case.chat(case.neutral, image_part)
+        if case.leading is None:
+            reply = self.ask(neutral, client=self.plain, **fields)
+        else:
+            contrast = {"neutral_messages": neutral, "alpha": case.alpha, "beta": case.beta}
+            reply = self.ask(case.chat(case.leading, image_part), **contrast, **fields)
+        parts = reply if keywords.get("stream") else [reply]
+        return [token for part in parts for token in getattr(part.choices[0], "token_ids", None) or ()]
+
+    def post(self, body):
+        """A connection with the request sent, for the caller to drop."""
+        connection = http.client.HTTPConnection(self.url.removeprefix("http://"))
+        headers = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
+        connection.request("POST", "/v1/lqcd/chat/completions", json.dumps(body), headers)
+        return connection
+
+    def metric(self, name, **labels):
+        with urllib.request.urlopen(f"{self.url}/metrics") as response:
+            families = text_string_to_metric_families(response.read().decode())
+        samples = (sample for family in families for sample in family.samples if sample.name == f"vllm:{name}")
+        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+    def requests_held(self):
+        return self.metric("num_requests_running") + self.metric("num_requests_waiting")
+
+    def is_up(self):
+        with suppress(OSError), urllib.request.urlopen(f"{self.url}/health"):
+            return True
+        return False
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+@contextmanager
+def serve(model, *flags, **options):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    options |= {"host": "127.0.0.1", "port": port, "api_key": KEY}
+    named = [f"--{name}" if value is True else f"--{name}={value}" for name, value in options.items()]
+    command = [sys.executable, "-m", "lqcd_kernels.cli", "serve", model, *flags, *named]
+    server = Server(port, model)
+    with tempfile.TemporaryFile("w+") as log:
+        process = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
+        try:
+            wait_until(lambda: process.poll() is not None or server.is_up())
+            assert process.poll() is None, "the server did not start"
+            yield server
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            log.seek(0)
+            print(log.read())
+
+
+def image_part(image):
+    encoded = io.BytesIO()
+    image.save(encoded, "PNG")
+    url = f"data:image/png;base64,{base64.b64encode(encoded.getvalue()).decode()}"
+    return {"type": "image_url", "image_url": {"url": url}}
+
+
+def question(image, text):
+    return [{"role": "user", "content": [image_part(image), {"type": "text", "text": text}]}]
