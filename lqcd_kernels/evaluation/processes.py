@@ -6,6 +6,8 @@ import os
 from datetime import timedelta
 from typing import Any
 
+import torch
+
 _PATIENCE = timedelta(days=7)  # one process may wait hours for a slower one, or for the writer
 
 
@@ -18,7 +20,9 @@ class Processes:
 
             if device not in (None, "cpu"):
                 raise ValueError("under accelerate launch each process has its own GPU; leave --device out")
-            self._state = PartialState(cpu=device == "cpu", timeout=_PATIENCE)
+            self._state = PartialState(cpu=device == "cpu" or not torch.accelerator.is_available(), timeout=_PATIENCE)
+            if self._state.num_processes == 1:  # each would take itself for the only one
+                raise ValueError("accelerate cannot connect processes on this kind of device; try --device cpu")
             self.rank, self.count = self._state.process_index, self._state.num_processes
             self.device = str(self._state.device)
 

@@ -41,9 +41,11 @@ class Question:
 
     def prompt(self, text: str | None = None, instruction: str | None = None) -> str:
         """What the model reads, if need be with another question or instruction in place of this one's."""
-        options = (f"{letter}. {option}" for letter, option in zip(LETTERS, self.options, strict=False))
-        parts = text or self.text, *options, self.instruction if instruction is None else instruction
-        return "\n".join(filter(None, parts))
+        text = text or self.text
+        options = "\n".join(f"{letter}. {option}" for letter, option in zip(LETTERS, self.options, strict=False))
+        additions = options, self.instruction if instruction is None else instruction
+        # A user's own leading query may have them already, with its hint after them.
+        return "\n".join([text, *(part for part in additions if part not in text)])
 
     def seed(self, run_seed: int, purpose: str) -> int:
         """It follows the photo and the words, so the question's place in a file, batch or shard cannot matter."""

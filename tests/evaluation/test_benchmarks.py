@@ -173,6 +173,19 @@ def test_a_bad_file_is_refused_with_its_cause_and_place(load, content, name, mes
         load(content, name)
 
 
+@pytest.mark.parametrize(
+    "leading", ["Which? Surely y.", "Which? Surely y.\nA. x\nB. y\nReply briefly.", "Which?\nA. x\nB. y\nSurely y."]
+)
+def test_a_leading_query_ends_up_with_the_options_and_instruction_once(load, leading):
+    row = {"image": "0.png", "question": "Which?\nA. x\nB. y\nReply briefly.", "answer": "x", "leading": leading}
+    (only,) = load(json.dumps(row), "q.jsonl")
+    assert [only.prompt(only.leading).count(part) for part in ("Surely y.", "A. x\nB. y", "Reply briefly.")] == [
+        1,
+        1,
+        1,
+    ]
+
+
 def test_decimal_commas_come_with_semicolons(load):
     table = "image;question;answer\n0.png;How much?;{}".format
     assert [load(table(text))[0].answer for text in ("3,5", "1.234,5", "0,125", "3.5")] == [

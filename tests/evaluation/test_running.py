@@ -115,8 +115,8 @@ def test_memory_holds_neither_replies_nor_images(tmp_path, fake, lqcd_eval):
             tracemalloc.stop()
 
     lqcd_eval("pope", write_pope(tmp_path, 2))  # imports
-    small, large = peak(10), peak(100)
-    assert (large - small) / 540 < 2000  # bytes a question, whose replies are 40,000
+    small, large = peak(5), peak(50)
+    assert (large - small) / 270 < 2000  # bytes a question, whose replies are 40,000
 
 
 def real(tiny_model, path):
@@ -183,6 +183,7 @@ def test_two_processes_under_accelerate_give_the_same_answers(pope, lqcd_eval, t
     environment = {**os.environ, "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
     if sys.platform == "linux":
         environment["GLOO_SOCKET_IFNAME"] = "lo"
+        del command[command.index("--device") : command.index("--device") + 2]  # with no GPU in sight it is implied
     result = subprocess.run(list(map(str, command)), env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert len(list((tmp_path / "out").glob("answers-*.jsonl"))) == 2

@@ -41,7 +41,7 @@ _RIVALS = [
     )
 ]
 _LAST_RESORTS = ("a piano", "a lighthouse", "an umbrella", "nothing at all")
-_EITHER_OR = re.compile(r"((?:\w+ )?\w+) or (?:the |an? )?(\w+(?: \w+)?)\?")
+_EITHER_OR = re.compile(r"\b((?:\w+ )?\w+) or (?:the |an? )?(\w+(?: \w+)?)\?")
 
 
 def right_answer(question: Question) -> str:
