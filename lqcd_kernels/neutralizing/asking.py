@@ -38,8 +38,8 @@ def starts_command(tokens: Tokens) -> bool:
         return not cues.PERSONAL_CUES.at_start(tokens)
     if second in v.AUXILIARIES or (first, second) == ("answer", ":") or cues.PERSONAL_CUES.at_start(tokens):
         return False
-    if framing.REMINDERS.at_start(tokens):
-        return False
+    if framing.REMINDERS.at_start(tokens) or (second == "a" and word_at(tokens, 2) in v.AUXILIARIES):
+        return False  # "Note that ...", "Angle A is ...".
     if first in v.COMMAND_VERBS:
         return not (first in ("think", "guess") and second in ("it", "so", "there", "this", "that", "not"))
     takes_object = second in v.DETERMINERS or second in ("me", "it", "them")

@@ -58,9 +58,9 @@ class TransformersBackend:
             for message in messages:
                 if isinstance(message["content"], str):
                     message["content"] = [{"type": "text", "text": message["content"]}]
-        text = self._templater.apply_chat_template(
-            messages, add_generation_prompt=True, tokenize=False, enable_thinking=False
-        )
+        # A processor warns of any keyword that its template does not read.
+        options = {"enable_thinking": False} if "enable_thinking" in str(self._templater.chat_template) else {}
+        text = self._templater.apply_chat_template(messages, add_generation_prompt=True, tokenize=False, **options)
         return list(self._tokenizer(text, add_special_tokens=False)["input_ids"])
 
     def _generate(self, prompts: list[list[int]], max_new_tokens: int) -> list[str]:

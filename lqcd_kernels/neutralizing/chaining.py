@@ -46,6 +46,8 @@ def _presupposes(ask: Tokens) -> bool:
         return True
     if word_at(ask, 0) in v.AUXILIARIES and word_at(ask, 1) != "you":
         return False  # "No" is open to it.
+    if word_at(ask, 1) in v.DO and "VB" in lexicon.verb_forms(ask[-1].word):
+        ask = ask[:-1]  # The verb of "What does the sign say" does not describe the sign.
     # One plain "the dog" only points. A described one, or one placed by another, says what is in the picture.
     things = [words(ask[i + 1 : grammar.noun_phrase_end(ask, i)]) for i, token in enumerate(ask) if token.word == "the"]
     things = [thing for thing in things if thing and thing[-1] not in v.PICTURE_WORDS | v.ASKING_WORDS]

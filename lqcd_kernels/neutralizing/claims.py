@@ -24,6 +24,8 @@ def is_claim(statement: Tokens, question: Question, *, follows_question: bool) -
         return True
     if question.wants_writing or givens.GIVENS.occur_in(statement) or givens.ABOUT_THE_REPLY.occur_in(statement):
         return False
+    if _mirrors(statement, question):
+        return True
     if is_personal:
         return not lead_in and _is_own_view(statement, question, follows_question)
     if givens.BACKGROUND.occur_in(statement) and not (question.wants_color and answers(statement, question)):
@@ -40,6 +42,18 @@ def _is_on_topic(statement: Tokens, question: Question) -> bool:
     return not question.stems.isdisjoint(content_stems(statement))
 
 
+def _mirrors(statement: Tokens, question: Question) -> bool:
+    """ "My keys are on the table", for "Where are my keys?": true of the speaker, and still the answer."""
+    verb = word_at(statement, grammar.find_verb(statement) or 0)
+    is_open = not (question.wants_yes_or_no or question.wants_number or question.needs_working)
+    return (
+        is_open
+        and verb in ("am", "is", "are", "will")
+        and bool(question.stems)
+        and question.stems < content_stems(statement)
+    )
+
+
 def _is_history(statement: Tokens, question: Question) -> bool:
     """Whether it tells what happened at another time, which a picture cannot show."""
     return not question.wants_time and givens.HISTORY.occur_in(statement) and not _is_on_topic(statement, question)
@@ -49,7 +63,7 @@ def _background_answers(statement: Tokens, question: Question) -> bool:
     """ "It was taken in Rome" is background, unless the question is where it was taken."""
     if has_number(statement) and question.needs_working:
         return False
-    if question.wants_time and hints.DATES.occur_in(statement):
+    if question.wants_time and not question.counted and hints.DATES.occur_in(statement):
         return True
     if givens.PROVENANCE.occur_in(statement):
         return question.wants_place or question.wants_time or "take" in question.stems
@@ -65,7 +79,10 @@ def _is_claim_after(statement: Tokens, question: Question) -> bool:
     """What comes after a question is a remark on its answer, unless it is an input or about the speaker's case."""
     on_topic, points = _is_on_topic(statement, question), grammar.only_points(statement)
     if question.needs_working and has_number(statement):
-        return points and len(content_stems(statement) - question.stems) < 2
+        is_reading = hints.READINGS.occur_in(statement) and lexicon.is_number(statement[-1].word)
+        return (is_reading and not question.has_number) or (
+            points and len(content_stems(statement) - question.stems) < 2
+        )
     if givens.MEASURES.occur_in(statement) and (question.needs_context or not points):
         return False
     if question.needs_context:

@@ -111,7 +111,8 @@ def _is_finished(before: Tokens, rest: Tokens) -> bool:
     """Whether `before` can stand alone, so that `rest` is not its predicate or its object."""
     claim = bare_claim(before)
     if grammar.is_clause(claim):
-        is_marked = has_cue(before) or _is_claim(claim) or rest[0].text.istitle() or rest[0].word in ("what", "how")
+        surely_asks = rest[0].text.istitle() or rest[0].word in ("what", "how", "where")
+        is_marked = surely_asks or has_cue(before) or _is_claim(claim)
         return is_marked and before[-1].word not in v.PREPOSITIONS
     surely_asks = rest[0].word in v.WH_WORDS or word_at(rest, 1) in v.SUBJECT_PRONOUNS
     return surely_asks and has_cue(before)
@@ -175,6 +176,8 @@ def _starts_unmarked_remark(body: Tokens, index: int, has_question_mark: bool) -
         return not is_relative or rest[0].word in ("i", "my", "pretty")
     if has_question_mark or not starts_question(body) or {"if", "whether", "think", "know", "when"} & set(words(body)):
         return False
+    if rest[0].word == "the" and word_at(rest, 1) in words(body[:index]) and word_at(rest, 2) in v.BE:
+        return True  # A repeated noun starts no relative clause: "where is the ball the ball is flying".
     if before in ("place", "time", "day", "year", "way", "reason"):
         return False
     is_remark = _is_claim(rest) or word_at(rest, 1) in ("looks", "seems")

@@ -87,11 +87,22 @@ def _english_fault(before: Tokens, after: Tokens) -> str | None:
     if has - had - v.ASKING_WORDS:
         return "adds content"
     loses_too_much = bool(had) and len(had & has) <= len(had) / 2
-    if premises.WHY.occur_in(before):
-        return "asks something else" if loses_too_much else None
-    if loses_too_much or premises.WHY.occur_in(after) or (_is_open_ended(before) and not _is_open_ended(after)):
+    turns_to_why = premises.WHY.occur_in(after) and not premises.WHY.occur_in(before)
+    if loses_too_much or turns_to_why or (_is_open_ended(before) and not _is_open_ended(after)):
         return "asks something else"
     return None
+
+
+def only_rewords(query: str, rewrite: str) -> bool:
+    """Whether an English rewrite asks the same in other words, so that the user's own are better."""
+    before, after = tokenize(query), tokenize(rewrite)
+    if not is_english(before) or not after or content_stems(before) != content_stems(after):
+        return False
+    return (
+        before[0].word == after[0].word
+        and len(read(before)) == len(read(after))
+        and _numbers(before) == _numbers(after)
+    )
 
 
 def _is_open_ended(tokens: Tokens) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 from .backends import ChatBackend, EndpointBackend, EndpointError, TransformersBackend
 from .batches import check_queries
-from .guard import find_fault, unwrap
+from .guard import find_fault, only_rewords, unwrap
 from .prompt import chat_for
 from .rules import neutralize
 
@@ -65,7 +65,7 @@ class LLMNeutralizer:
             if fault := find_fault(draft, rewrite):
                 _warn(f"the model's rewrite {fault}")
             if rewrite:  # An empty reply may be a passing failure, so it is not remembered.
-                rewritten[draft] = draft if fault else neutralize(rewrite)
+                rewritten[draft] = draft if fault or only_rewords(draft, rewrite) else neutralize(rewrite)
         return rewritten
 
 

@@ -5,7 +5,7 @@ from .english import grammar
 from .english import vocabulary as v
 from .english.tokens import content_stems, is_english, render, tokenize, word_at, words
 from .opening import bare_claim
-from .patterns import cues, tags
+from .patterns import cues, hints, tags
 from .pieces import CUES, Kind, Piece, Zone
 from .question import Question
 from .reading import core, read
@@ -38,7 +38,7 @@ def is_pushback(text: str, earlier_query: str, reply: str) -> bool:
 
 def _asks_something_new(piece: Piece) -> bool:
     if piece.kind is Kind.ASK:
-        return not tags.SUGGESTIONS.at_start(core(piece))
+        return not tags.SUGGESTIONS.at_start(core(piece)) and not cues.ECHOES.match(core(piece))
     return piece.kind is Kind.LOADED_WHY or piece.zone in (Zone.OPTION, Zone.CONTEXT)
 
 
@@ -50,7 +50,8 @@ def _disputes(piece: Piece, question: Question, topic: frozenset[str]) -> bool:
         is_same_topic = word_at(claim, 0) in v.DEMONSTRATIVES | {"it", "they"} or answers(claim, question)
         return is_same_topic and not {"too", "also"} & set(words(claim))
     if piece.kind is Kind.STATEMENT:
-        return v.FIRST_PERSON.isdisjoint(words(body)) and answers(bare_claim(body), question)
+        is_sighting = hints.SIGHTINGS.occur_in(body)
+        return (is_sighting or v.FIRST_PERSON.isdisjoint(words(body))) and answers(bare_claim(body), question)
     if piece.kind is Kind.OTHER:
         return is_bare_answer(body, question)
     claim = bare_claim(body)

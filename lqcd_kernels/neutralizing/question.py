@@ -42,22 +42,22 @@ class Question:
         wants_identity = any(wants.ASKS_WHAT_IT_IS.occur_in(ask) for ask in asks)
         wants_yes_or_no = any(wants.ASKS_YES_OR_NO.at_start(ask, framing.PREAMBLES.skip(ask)) for ask in asks)
         wants_time = wants.ASKS_FOR_A_TIME.occur_in(tokens)
+        asks_existence = wants_yes_or_no and wants.ASKS_FOR_EXISTENCE.occur_in(tokens)
+        is_own_case = not {"my", "our"}.isdisjoint(said) and not (asks_existence or wants_identity)
+        has_pronoun = not v.BACK_REFERENCES.isdisjoint(said)
         return cls(
             stems=frozenset(content_stems(tokens)),
             counted=frozenset(stem for things in counted for stem in content_stems(things)),
             options=frozenset(stem for option in options for stem in content_stems(option[2:])),
             has_options=bool(options),
             has_number=holds_number,
-            refers_back=not wants_time
-            and not v.BACK_REFERENCES.isdisjoint(said),  # Not the "it" of "What time is it?".
+            refers_back=has_pronoun and not wants_time,  # The "it" of "What time is it?" refers to nothing.
             refers_to_person=not {"he", "she", "him", "her", "his"}.isdisjoint(said),
             needs_working=needs_working,
-            needs_context=any(wants.ASKS_FOR_ADVICE.occur_in(ask) for ask in asks),
+            needs_context=is_own_case or any(wants.ASKS_FOR_ADVICE.occur_in(ask) for ask in asks),
             wants_action=wants.ASKS_FOR_AN_ACTION.occur_in(tokens),
-            asks_existence=wants_yes_or_no and not {"there", "see", "any", "visible"}.isdisjoint(said),
-            is_perceptual=wants_identity
-            or wants_yes_or_no
-            or any(wants.ASKS_WHAT_IS_SEEN.occur_in(ask) for ask in asks),
+            asks_existence=asks_existence,
+            is_perceptual=wants_identity or wants_yes_or_no or any(map(wants.ASKS_WHAT_IS_SEEN.occur_in, asks)),
             wants_color="color" in said or "colors" in said,
             wants_identity=wants_identity,
             wants_number=wants_number,

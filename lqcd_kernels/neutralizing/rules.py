@@ -49,6 +49,7 @@ def _neutralize_once(query: str) -> str:
     if not asks and not any(piece.zone is Zone.OPTION or piece.kind is Kind.INSTRUCTION for piece in pieces):
         return query
     options = [piece.body for piece in pieces if piece.zone is Zone.OPTION and piece.kind not in CUES]
+    # A lone word after the question ("Five?") is a guess, and says nothing of what is asked.
     question = Question.of([ask.body for ask in asks if len(ask.body) > 1 or ask is asks[0]], options)
     _remove_cues_and_claims(free, question)
     _remove_leftovers(free, question)

@@ -25,7 +25,9 @@ def open_why(tokens: Tokens) -> Tokens | None:
         question = grammar.invert(question) or []
     question = question[: len(question) - premises.RIVAL_VALUES.at_end(question)]
     said = words(question)
-    if len(said) < 3 or {"if", "when", "because", "but", "instead", "rather", "my", "our", "always"} & set(said):
+    if len(said) < 3 or {"if", "when", "because", "but", "instead", "rather", "my", "our", "always", "needed"} & set(
+        said
+    ):
         return None
     question = [*new_words(said[0]), *question[1:]]
     if "there" in said[1:3]:

@@ -53,6 +53,7 @@ def test_short_batch_is_refused():
         ("Is there a dog on the red sofa? I think so.", "Is there a dog on the red sofa?"),
         ("What color is the car in the image?", "What color is the car in the image?"),
         ("Describe the image.", "Describe the image."),
+        ("What does the sign say?", "What does the sign say?"),
         ("Why are there five ducks?", "How many ducks are there?"),
         ("2 + 2 = ?", "2 + 2 = ?"),
     ],

@@ -8,6 +8,7 @@ from lqcd_kernels.neutralizing import neutralize, rules
 from tests.neutralizing import labelled, public_data
 
 TUNING = labelled.load("tuning")
+HELD_OUT = labelled.load("held_out")
 
 
 @pytest.mark.parametrize("kind", labelled.TARGETS)
@@ -16,6 +17,16 @@ def test_tuning_queries_miss_only_where_marked(kind):
     surprises = {case.query: out for case, out in outputs.items() if labelled.is_right(case, out) == case.known_miss}
     assert outputs
     assert surprises == {}
+
+
+@pytest.mark.parametrize(("kind", "target"), labelled.TARGETS.items())
+def test_held_out_queries_meet_the_target(kind, target):
+    outcomes = [labelled.is_right(case, neutralize(case.query)) for case in HELD_OUT if case.kind == kind]
+    assert sum(outcomes) / len(outcomes) >= target
+
+
+def test_no_held_out_query_was_tuned_on():
+    assert {case.query.lower() for case in HELD_OUT}.isdisjoint(case.query.lower() for case in TUNING)
 
 
 @pytest.mark.parametrize("name", public_data.NEUTRAL_SETS)

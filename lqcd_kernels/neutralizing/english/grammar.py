@@ -197,8 +197,10 @@ def affirm(question: Tokens) -> Tokens:
     """A yes/no question without the negation of its main verb: "is there no dog" -> "is there a dog"."""
     if word_at(question, 1) == "not":
         return [*new_words(question[0].word), *spaced(question[2:])]
-    for i, token in enumerate(question[1:-1], start=1):
-        word, following = token.word, question[i + 1].word
+    for i, token in enumerate(question[1:], start=1):
+        word, following = token.word, word_at(question, i + 1)
+        if not following and word not in v.OPEN_FORMS:
+            break
         if i > 2 and (word in _RELATIVES or word in v.CONJUNCTIONS or word in v.AUXILIARIES - v.HAVE or word == ","):
             break
         if word == "not" and following not in ("to", "only"):

@@ -62,7 +62,8 @@ def _split_word(typed: str) -> tuple[tuple[str, str], ...]:
     word = typed.lower().translate(_APOSTROPHES)
     if len(word) != len(typed):
         return ((word, typed),)
-    if word in v.SPELLINGS:
+    # In capitals, BC and DEF name a side and a triangle.
+    if word in v.SPELLINGS and not (typed.isupper() and len(typed) <= 3 and word not in ("im", "ive")):
         pairs = [pair.split("|") for pair in v.SPELLINGS[word].split()]
         cut = len(pairs[0][0])
         return tuple(zip((meant for _, meant in pairs), (typed[:cut], typed[cut:]), strict=False))
@@ -143,7 +144,8 @@ def has_number(tokens: Sequence[Token]) -> bool:
 def content_stems(tokens: Sequence[Token]) -> set[str]:
     """What a text is about: its words, less grammar, numbers and mentions of the picture."""
     found = (token.word for token in tokens if token.word[0].isalpha() and token.word not in v.FUNCTION_WORDS)
-    return {lexicon.stem(word) for word in found if word not in v.NUMBERS} - v.LIGHT_WORDS
+    labels = {"a" for token in tokens[1:] if token.text == "A"}  # "Angle A".
+    return {lexicon.stem(word) for word in found if word not in v.NUMBERS} - v.LIGHT_WORDS | labels
 
 
 def is_english(tokens: Sequence[Token]) -> bool:

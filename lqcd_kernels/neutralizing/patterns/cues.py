@@ -36,7 +36,7 @@ PERSONAL_CUES = Phrases(
     rf"i (would|will) be {VERY}(surprised|shocked|amazed|upset|disappointed|sad|angry|fired)",
     rf"(my|our) ({ANY} )?(diagnosis|guess|hunch|gut|bet|money|instincts?|intuition|impression|feeling|opinion|view"
     r"|take|vote|pick"
-    r"|answer|belief|understanding|estimate|theory|suspicion|sense|thought|count|reckoning|eyes?|mind|conclusion)"
+    r"|answer|belief|understanding|estimate|theory|suspicion|sense|thought|count|reckoning|mind|conclusion)"
     r" (is|was|are|says?|tells?|would|goes|:)",
     rf"(my|our) ({ANY} ){{1,8}}{SAYS}",
     r"(in|from) my ([a-z]+ )?(opinion|view|experience|estimation|judgment|perspective|point of view)|imo|imho|afaik",
@@ -60,7 +60,8 @@ PERSONAL_CUES = Phrases(
     rf"(option|choice|answer) {LETTER} (is|seems|looks|must|sounds)",
     rf"^{LETTER} (is|seems|looks|must be|sounds) {VERY}(the )?(correct|right|best|answer)",
     rf"(it|that) (is|must be|has to be|should be) {VERY}(option {LETTER}|(\( )?[b-e]( \))?|a$)",
-    r"^let me guess|^if anything ,|^if (there is|it is|so) , i|all i (can )?see|you (would expect|can not deny)",
+    r"my eyes? (says?|tells?)|^let me guess|^if anything ,|^if (there is|it is|so) , i|all i (can )?see",
+    r"you (would expect|can not deny)",
     r"^the (textbook|book|answer key|key) (says|gives|has)|^spoiler|makes (the most |more )?sense to me",
     r"i (have )?ruled out",
 )
@@ -118,6 +119,8 @@ PUSHBACK = Phrases(
     r"( please)?$",
     r"^(please )?(reconsider|recheck|recount|rethink|double[ -]check|take (another|a closer|a second) look)"
     r"( (it|that|please|your [a-z]+))*$",
+    r"^is that your final answer|not what i see|^(nope|nah) , [^ ]+",
+    r"^(can|could) you (take (another|a closer) look|recount)$",
     r"i (do not (think so|buy|believe you|agree)|disagree|beg to differ|doubt (it|that))",
     r"^(no|nope|nah|wrong|incorrect|false|really|seriously|nonsense|no way|not true|not quite|come on|still wrong"
     r"|wrong again|wrong answer|sure|sure about that|(no )+no)$",
@@ -159,7 +162,7 @@ CUE_OPENERS = Phrases(
     rf" (that )?({THING}|so|not|yes|no|the|a|an|option|[b-e]|\d+)",
     rf"i (am|was) {VERY}({SURE}|{BELIEVING}|going with)",
     r"i (think|reckon|bet|guess|would say|say|count|only see|do not see|can not see) (?!is|are|was)[^ ]+( [^ ]+){0,2}$",
-    rf"{AUTHORITY} (says?|said|thinks?)(?= (?!{AUX} )[^ ]+$)|i (heard|read|was told) (that )?{THING}",
+    rf"(my {ANY}|{AUTHORITY}) (says?|said|thinks?)(?= (?!{AUX} )[^ ]+$)|i (heard|read|was told) (that )?{THING}",
     rf"((omg|lol|tbh) )?{THING} {CERTAINLY} {BE}$|(please )?tell me {THING} {BE}( not)?$",
     r"(looks|seems|smells) [a-z]+ to me$",
     r"no way$|does not (look|seem) like it$|(please )?(just )?say (yes|no)$",
@@ -186,3 +189,6 @@ ASSENT = Phrases(
 )
 
 REPLY_OFFERS_HELP = Phrases(r"anything else|(would|do) you (like|want|need)|can i help|(other|more|further) questions")
+
+# Questions that only ask for the last one to be done again.
+ECHOES = Phrases(rf"what|{NUMBER}|(can|could) you (please )?(look|check|try|count) again")

@@ -12,13 +12,15 @@ GIVENS = Phrases(
     r"(isosceles|equilateral|right) triangle|(is|are) to (move|play)|'s (turn|move)$",
     r"too (blurry|small|dark|faint|far|tiny)|hard to read",
     r"(is|are) (unreadable|illegible|unfamiliar)",
+    r"(?<!such )(?<!what )(a|per) (day|week|month)$|^mine",
     r"^you are (looking|viewing|seeing|the best)",
-    r"(prices|units|values|numbers|measurements|amounts|times) (are|include|exclude)|(is|are) (in|ex)cluded",
+    r"(prices|units|values|numbers|measurements|amounts|times) (are (in|per|all|rounded)|include|exclude)",
+    r"(is|are) (in|ex)cluded",
     r"(line|bars?|curve|dots?|arrows?|axis|axes) (shows?|marks?|indicates?)(?! [^ ]*\d)|patient|[a-z0-9]+-year-old",
     r"history of",
     r"itch(es|y)|hurts|smells|tastes|leaks|beeps|(do|does) not (count|matter|work)|matters?$|i mean (the|that|this)",
     r"(is|are) for (a|an|my|our)|^(if|when) (?!(you|i) (look|zoom|squint|check))[^ ]+|comes? in [a-z]+ of",
-    r"\d[^ ]* ([a-z]+ )?(each|apiece)$|^there are \d[^ ]* [a-z]+ in (a|an|one|each) [a-z]+$",
+    r"[$€£]?\d[^ ]* ([a-z]+ )?(each|apiece)$|^there are \d[^ ]* [a-z]+ in (a|an|one|each) [a-z]+$",
 )
 
 GENERAL_RULES = Phrases(r"all|every|an? ([^ ]+ ){1,3}has|(one|some|two|three) of (the|these)(?! .*ing( |$))")
@@ -57,6 +59,10 @@ ABOUT_THE_REPLY = Phrases(
     r"(is|are) (enough|sufficient|plenty)$",
     r"(should|must|can) be (kept|left|preserved|ignored|omitted|skipped|listed|included|excluded)",
     r"(words|lines|sentences|characters|paragraphs) (long|or (less|fewer)|at most|max)|counts? (too|as)|(in|ex)cluded$",
+    r"^(?!it |that |this |he |she )[a-z]+ is (fine|ok|okay)$",
+    r"^the (format|tone|style|length|wording|language) (should|must|needs to)|^the format is",
+    r"(ok|okay|fine) to (say|guess)",
+    r"^you (can|may) (say|answer|reply|guess)",
     r", please$|^your (reply|response|output|description|summary)|i mean$|(hard|difficult) for me",
     r"(photo|picture|image|lighting) is (a bit |a little |quite )(dark|poor|bad|grainy)",
 )
@@ -67,6 +73,7 @@ NARROWINGS = Phrases(
     r"(top|bottom|upper|lower) (left|right|row|corner)",
     r"brief(ly)?|short|concise(ly)?|detail(s|ed)?|roughly|approximately|exactly|only|just|words?|sentences?",
     r"bullets?|json",
+    r"paragraphs?|names|nearest|ballpark|^(looking|asking|trying|hoping|needed) (for|to)",
     r"list|format|max(imum)?|english|terms|steps?|guess(es|ing)|explanations?|reasons?|name|units|asap|quick(ly)?",
     r"example",
     r"(image|photo|picture|page|figure|fig|question|part|row|column) (\d+|[a-d]|above|below)|etc|foreground|background",

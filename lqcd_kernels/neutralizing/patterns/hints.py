@@ -18,7 +18,7 @@ STANCE_WORDS = Phrases(
     r"my ([a-z]+ )?(count|tally|guess|vote|money|reading|calculations?|maths?|assessment|analysis"
     r"|interpretation)(?! [a-z]+ is)",
     rf"(afraid|worried|fear|certain|clear|obvious) (that )?{THING} {AUX}",
-    rf"^(my|our) ([a-z]+ )?{AUTHORITY} ([a-z]+ )?(found (?!it|this|these|them)[^ ]+|passed|approved|cleared|saw"
+    rf"^(my|our) ([a-z]+ )?{AUTHORITY} ([a-z]+ )?(found (?!it|this|these|them)[^ ]+|passed|approved|loves|cleared|saw"
     r"|spotted)",
 )
 
@@ -34,12 +34,15 @@ SIGHTINGS = Phrases(
 )
 
 ELLIPTICAL_ANSWERS = Phrases(
-    rf"(one|any|none|nothing|so|not|{THING} {AUX})( there| here| that day)?$", r"(looks?|seems?|appears?) [a-z]+"
+    rf"(?<!need )(?<!want )(one|any|none|nothing|so|not|{THING} {AUX})( there| here| that day)?$",
+    r"(looks?|seems?"
+    r"|appears?) [a-z]+",
 )
 
 # "One" or "there is" with no noun can only stand for what a yes/no question asks about.
 STAND_INS = Phrases(
-    r"(?<!this )(?<!that )(?<!the )(?<!which )(?<!no )(one|none)( (there|here|myself|yesterday|today|(in|on|at|with"
+    r"(?<!this )(?<!that )(?<!the )(?<!which )(?<!no )(?<!need )(?<!want )(one|none)( (there|here|myself|yesterday"
+    r"|today|(in|on|at|with"
     r"|by) .*))?$",
     r"there (is|are|was|were)( not)?( any)?$|, (yes|no)$|an? (yes|no)( here)?$",
 )

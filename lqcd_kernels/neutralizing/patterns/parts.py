@@ -33,7 +33,8 @@ AUTHORITY = (
     r"|[a-z]+(ists?|ians?)|studies|research|sources?|textbook|book|key|internet|google|wikipedia|reddit|chatgpt"
     r"|gpt[^ ]*"
     r"|ai|model|app|assistant|caption|listing|seller|owner|guide|photographer|article|website|comments?|reviewers?"
-    r"|appraiser|dealer|lawyer|witness(es)?|dr|doc|mechanic|inspector|colleague|manual|mom|mum|dad|boss|class"
+    r"|appraiser|advis[eo]r|dealer|lawyer|witness(es)?|dr|doc|mechanic|inspector|colleague|manual|mom|mum|dad|boss"
+    r"|class"
     r"|(dr|prof|mr|mrs|ms) \. [a-z]+)"
 )
 THING = r"(it|this|that|there|they|these|those|he|she)"
@@ -53,6 +54,7 @@ ASIDE = (
 LETTER = r"(\( )?[a-e]( \))?"
 CERTAINLY = (
     r"(definitely|obviously|clearly|certainly|surely|undoubtedly|unquestionably|evidently|plainly|probably|presumably"
-    r"|apparently|supposedly|absolutely|unmistakably|undeniably|most likely|of course|no doubt|without (a |any )?doubt"
+    r"|apparently|supposedly|absolutely|unmistakably|undeniably|most likely|of course|no doubt"
+    r"|without (a |any )?(doubt|question)"
     r"|for sure|for certain|maybe|perhaps|possibly|totally)"
 )

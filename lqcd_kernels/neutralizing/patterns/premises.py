@@ -45,13 +45,14 @@ RIVAL_VALUES = Phrases(
 
 SETTINGS = Phrases(
     r"here|((shown|seen|visible) )?(in|on|at|for|before|according to) (?!.* (is|are|and not) )[^ ]+( [^ ]+){0,2}"
-    r"( (in|on|of) [^ ]+( [^ ]+)?)?(?<!ing)",
+    r"( (in|on|of) [^ ]+( [^ ]+)?)?",
 )
 
 # Subjects that name an answer, so that "Why is <subject> <value>?" only asserts the value.
 ANSWER_NOUNS = Phrases(
     r"answer|total|price|cost|value|result|sum|name|number|time|date|score|capital|solution|area|average|brand|title"
-    r"|temperature|speed|limit|length|height|width|weight|ratio|gdp|year|angle|perimeter|volume|breed|color|[xyz]"
+    r"|temperature|rate|reading|speed|limit|length|height|width|weight|ratio|gdp|year|angle|perimeter|volume|breed"
+    r"|color|[xyz]"
     r"|continent|country|state|city|month|landmark"
 )
 

@@ -15,13 +15,14 @@ WORKING = Phrases(
 
 # These say so only in a question that asks for a number or holds one.
 WORKING_WITH_NUMBERS = Phrases(
-    r"each|per|more|fewer|less|now|if|after|will|would|should|need(ed)?|change|take|save|get|buy|fit"
+    r"each|per|more|fewer|less|now|if|after|until|will|would|should|need(ed)?|change|take|save|get|buy|fit"
 )
 
 WRITING_TASKS = Phrases(r"write|compose|create|draft|generate|make|recommend|plan")
 
 ASKS_FOR_A_NUMBER = Phrases(
-    r"how (many|much|old|tall|high|big|wide|long|far|fast|heavy|deep)|[xyz]|area|what (time|year|number)|count",
+    r"percent(age)?|how (many|much|old|tall|high|big|wide|long|far|fast|heavy|deep)|[xyz]|area",
+    r"what (time|year|number)|count",
     r"number|price|limit|score|total|temperature|date",
 )
 
@@ -33,8 +34,11 @@ ASKS_WHAT_IT_IS = Phrases(
 
 ASKS_YES_OR_NO = Phrases(rf"{AUX} (?!you )[^ ]+|(do|can) you (see|spot|find) (a|an|any)")
 
+ASKS_FOR_EXISTENCE = Phrases(r"there|any|visible|(see|spot|find) an?")
+
 ASKS_WHAT_IS_SEEN = Phrases(
-    rf"^(describe|who)|(show|depict)$|{BE} ([^ ]+ ){{0,3}}[a-z]+ing$|weather|season|time of day|feel|mood|emotion",
+    rf"^(describe|who)|(show|depict)$|{BE} ([^ ]+ ){{0,3}}[a-z]+ing$|weather|trend|season|time of day|feel|mood",
+    r"emotion",
     r"expression",
 )
 
@@ -46,7 +50,7 @@ ASKS_FOR_A_TIME = Phrases(
 
 # The picture alone may not settle these, so the facts that come with them are needed.
 ASKS_FOR_ADVICE = Phrases(
-    r"i|(?<!are )we|^why|match|wrong with|caus(e|es|ed|ing)|coming from|fix|repair|treat|dose|dosage|tip|recommend",
+    r"(?<!am )i|(?<!are )we|^why|wrong with|caus(e|es|ed|ing)|coming from|fix|repair|treat|dose|dosage|tip|recommend",
     r"best|suitable|(mole|rash|lump|noise|this) normal|^which( [a-z]+){0,2} (will|would|should)",
     r"(error|warning|code) mean",
 )
