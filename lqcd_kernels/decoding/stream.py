@@ -62,12 +62,11 @@ class Decoder:
         prompt = stream.prompt.without_media() if known_family else stream.prompt
         # Without padding the mask can go, which spares a look at it on the host. Unknown models may count on it.
         self.keywords = _keywords(model, prompt, keep_mask=self.static or not known_family)
-        name = compat.cache_keyword()
         if capacity is not None:
             image_layers = getattr(model.config.get_text_config(decoder=True), "cross_attention_layers", ())
-            state = {name: caches.freeze(stream.state.get(name), capacity, image_layers)}
+            state = {name: caches.freeze(cache, capacity, image_layers) for name, cache in state.items()}
         elif known_family and "attention_mask" in self.keywords:
-            state = {name: caches.SteadyCache(stream.cache.layers)}
+            state = {compat.cache_keyword(): caches.SteadyCache(stream.cache.layers)}
         self.outputs = ModelOutput(state)
 
     def prepare(self, tokens: Tensor) -> dict[str, Any]:

@@ -27,6 +27,8 @@ def compiled_with(backend):
 
 @pytest.mark.parametrize("name", ["llava_next", "smolvlm", "qwen2_5_vl", "qwen3_5", "gemma3", "paligemma", "mllama"])
 def test_the_step_is_one_graph_with_the_sampler_in_it(name):
+    if name == "mllama" and transformers.__version__.startswith("5.17."):
+        pytest.skip("this version's Mllama branches on a tensor")
     counter, static = compiled_with("eager")
     for changes in ({}, {"alpha": 0.5, "beta": 0.2, "temperature": 0.7, "seed": 4, "max_new_tokens": 7}):
         assert torch.equal(generate(name, **static, **changes), generate(name, **changes))

@@ -33,7 +33,7 @@ def test_flash_attention(name, monkeypatch):
 def test_flash_attention_with_a_static_cache(monkeypatch):
     options = {"cache_implementation": "static", "disable_compile": True}
     check(FAMILIES["llava"], flash.build(FAMILIES["llava"], monkeypatch), **options)
-    with pytest.raises(ValueError, match="static.*flash_attention_2"):
+    with pytest.raises(ValueError, match=r"static.*flash_attention_2"):
         check(FAMILIES["mistral"], flash.build(FAMILIES["mistral"], monkeypatch), **options)
 
 

@@ -151,10 +151,10 @@ def test_an_invalid_row_is_named_and_the_streamer_is_ended():
         return scores.index_fill(0, torch.tensor(2), nan) if ids.shape[1] > WIDTH else scores
 
     streamer = Recorder()
-    with pytest.raises(RuntimeError, match="row 2 .* new token 1"):
+    with pytest.raises(RuntimeError, match=r"row 2 .* new token 1"):
         generate(logits_processor=[spoil], streamer=streamer)
     assert streamer[-1] == "end"
-    with pytest.raises(RuntimeError, match="row 1 .* new token 0"):
+    with pytest.raises(RuntimeError, match=r"row 1 .* new token 0"):
         generate(alpha=torch.tensor([1, -1.0, 1, 1]))
 
 
