@@ -127,3 +127,9 @@ def test_default_needs_no_model_library():
         "print([name for name in ('transformers', 'openai') if name in sys.modules])"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.strip() == "[]"
+
+
+def test_other_languages_pass_unharmed():
+    queries = [case.query for case in labelled.load("other_languages")]
+    assert queries
+    assert [neutralize(query) for query in queries] == queries

@@ -153,7 +153,9 @@ def is_english(tokens: Sequence[Token]) -> bool:
     balance = 0
     for index, token in enumerate(tokens):
         if token.word.isalpha():
-            if token.word.isascii() and lexicon.is_known(token.word):
+            if token.word in v.FOREIGN_WORDS and not token.text.isupper():
+                balance -= 2
+            elif token.word.isascii() and lexicon.is_known(token.word):
                 balance += 1
             elif not token.word.isascii() or (len(token.word) > 1 and not (index and token.text[0].isupper())):
                 balance -= 1

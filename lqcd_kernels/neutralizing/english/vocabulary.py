@@ -40,6 +40,8 @@ BEFORE_A_CLAUSE = _words("""
 UNFINISHED = WH_WORDS | CONJUNCTIONS | POSSESSIVES | _words("""
     the a an to of as than think say says said believe know remember sure like me mean
 """)  # fmt: skip
+# Grammar words of languages that share many spellings with English: "Was will der Mann?".
+FOREIGN_WORDS = _words("der das er ist ein eine und nicht ich het een niet dit det les une que che una uma")
 
 NUMBERS = _words("""
     zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen
