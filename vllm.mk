@@ -3,6 +3,8 @@
 VLLM_VENV ?= .venv-vllm
 VLLM_PIP = $(VLLM_VENV)/bin/python -m pip install --quiet --no-compile
 VLLM_REQUIREMENTS = $(VLLM_VENV)/bin/python tests/serving/cpu_requirements.py
+# A dozen processes import vLLM, and each takes far longer if it has to compile it.
+VLLM_BYTECODE = PYTHONDONTWRITEBYTECODE= PYTHONPYCACHEPREFIX=$(abspath $(VLLM_VENV))/bytecode
 
 $(VLLM_VENV)/ready: pyproject.toml tests/serving/cpu_requirements.py
 	test -d $(VLLM_VENV) || python3 -m venv $(VLLM_VENV)
@@ -15,4 +17,4 @@ $(VLLM_VENV)/ready: pyproject.toml tests/serving/cpu_requirements.py
 .PHONY: test-vllm
 test-vllm: $(VLLM_VENV)/ready
 	test -f lqcd_kernels/sampling/lib_cpu.so || LQCD_CUDA_ARCHS= LQCD_REQUIRE=cpu $(VLLM_VENV)/bin/python setup.py --quiet build_ext --inplace
-	$(VLLM_VENV)/bin/python -m pytest --confcutdir tests/serving tests/serving $(PYTEST_ARGS)
+	$(VLLM_BYTECODE) $(VLLM_VENV)/bin/python -m pytest --confcutdir tests/serving tests/serving $(PYTEST_ARGS)

@@ -19,7 +19,7 @@ _Weight = Annotated[float, msgspec.Meta(ge=0, le=FLOAT_MAX)]
 _Penalty = Annotated[float, msgspec.Meta(ge=-2, le=2)]
 
 
-class Member(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Member(msgspec.Struct):
     """The bounds are checked on admission, because some of vLLM's routes let a client write `extra_args`."""
 
     pair: _Count  # random and never sent to a client, so nobody else can join the pair

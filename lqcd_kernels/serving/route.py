@@ -19,7 +19,6 @@ from vllm.entrypoints.serve.utils.api_utils import load_aware_call, validate_jso
 from vllm.entrypoints.serve.utils.sse_keep_alive import with_sse_keep_alive
 
 from ..neutralizing import Neutralizer, neutralize_chats
-from ..sampling.parameters import check_real
 from .members import split
 from .pair_client import PairClient
 
@@ -75,9 +74,9 @@ class LQCDChatRequest(ChatCompletionRequest):
 async def create_chat_completion(request: LQCDChatRequest, raw_request: Request) -> Response:
     state = raw_request.app.state
     stock, settings = state.openai_serving_chat, state.args.lqcd
-    alpha = check_real("alpha", settings.alpha if request.alpha is None else request.alpha)
-    beta = check_real("beta", settings.beta if request.beta is None else request.beta)
-    _check_features(request, stock.default_sampling_params)
+    alpha = settings.alpha if request.alpha is None else request.alpha
+    beta = settings.beta if request.beta is None else request.beta
+    _check_features(request, stock.default_sampling_params, alpha, beta)
     if (unknown_model := await stock._check_model(request)) is not None:
         return _error_response(unknown_model.model_dump())
 
@@ -107,15 +106,15 @@ async def create_chat_completion(request: LQCDChatRequest, raw_request: Request)
     return await _stream_response(result, neutral_query, float(state.args.sse_keep_alive_interval))
 
 
-def _check_features(request: LQCDChatRequest, defaults: dict[str, Any]) -> None:
+def _check_features(request: LQCDChatRequest, defaults: dict[str, Any], alpha: float, beta: float) -> None:
     if not request.messages:
         raise ValueError("messages must not be empty")
     for name in _REFUSED_FIELDS:
         if getattr(request, name):
             raise ValueError(f"LQCD does not support {name}")
-    # A rehearsal. A refusal after rendering would leave vLLM believing that the engine has the request's images.
+    # A rehearsal, so that bad parameters are refused before any text is neutralized or image fetched.
     params = request.to_sampling_params(max(request.min_tokens, 1), defaults)
-    split(params, alpha=0, beta=0, same_prompt=True, shrinks=False)
+    split(params, alpha=alpha, beta=beta, same_prompt=True, shrinks=False)
 
 
 def _check_length(messages: list[dict[str, Any]], handler: Any) -> None:

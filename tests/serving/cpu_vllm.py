@@ -36,12 +36,15 @@ def patch():
     from vllm import _cpu_ops
     from vllm.model_executor.models import registry
     from vllm.platforms.cpu import CpuPlatform
+    from vllm.utils import cpu_resource_utils
 
     _cpu_ops.cpu_attn_get_scheduler_metadata = lambda **_: None
     _cpu_ops.cpu_attn_reshape_and_cache = store
     _cpu_ops.cpu_attention_with_kv_cache = attend
     torch.ops._C.init_cpu_memory_env = lambda nodes: None
     registry._run_in_subprocess = lambda inspect: inspect()  # it only keeps CUDA from starting, at 15 s a model
+    nodes = cpu_resource_utils.get_worker_memory_nodes
+    cpu_resource_utils.get_worker_memory_nodes = lambda _: nodes(None)  # data-parallel ranks may share a NUMA node
     stock = CpuPlatform.check_and_update_config
 
     def configure(config):

@@ -32,7 +32,9 @@ def test_smolvlm_answers_through_the_openai_client():
 def test_data_parallel_ranks_each_get_whole_pairs(vision_model):
     cases = random_cases(seed=6, pairs=8, ordinary=2)
     pair = next(case for case in cases if case.leading is not None)
-    with servers.serve(vision_model, data_parallel_size=2, **engines.SMALL) as server:
+    with servers.serve(
+        vision_model, data_parallel_size=2, distributed_executor_backend="uni", **engines.SMALL
+    ) as server:
 
         def finished():
             return [server.metric("request_success_total", engine=rank) for rank in "01"]

@@ -49,7 +49,7 @@ def save_vision_model(folder):
     """A LLaVA with 16 tokens for an image."""
     torch.manual_seed(0)
     words = tokenizer()
-    vision = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 1}
+    vision = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
     config = transformers.LlavaConfig(
         text_config=transformers.LlamaConfig(vocab_size=len(words), architectures=["LlamaForCausalLM"], **TEXT),
         vision_config=transformers.CLIPVisionConfig(image_size=32, patch_size=8, hidden_act="gelu", **vision),
