@@ -38,7 +38,8 @@ def _own_parser() -> argparse.ArgumentParser:
         prog="lqcd serve",
         usage="%(prog)s [MODEL] [options] [flags of vllm serve]",
         description=f"{_SUMMARY}. MODEL is an id or a folder (default: {DEFAULT_MODEL}).",
-        epilog="Every other flag, such as --port or --api-key, goes to vLLM: see `vllm serve --help`.",
+        epilog="The two neutralizers that use the loaded model are not available here. "
+        "Every other flag, such as --port or --api-key, goes to vLLM: see `vllm serve --help`.",
         allow_abbrev=False,
     )
     for name, meaning in (("alpha", "the weight of the contrast"), ("beta", "the plausibility cutoff")):

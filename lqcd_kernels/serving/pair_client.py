@@ -30,7 +30,7 @@ class PairClient:
         members = self._split(params)
         # A client can choose `request_id`, and must not be able to name another's requests with it.
         ids = [f"{request_id}-{uuid.uuid4().hex}" for _ in members]
-        watcher, finished = None, False
+        watcher, output = None, None
         try:
             # The neutral request goes first, and at once: vLLM now believes that the engine has its images, and
             # leaves them out of every request that it renders from here on.
@@ -39,14 +39,15 @@ class PairClient:
                 options["data_parallel_rank"] = self._rank_of(neutral.request_id)
                 leading = await self._add(ids[1], await self._render_leading(), members[1], options)
                 watcher = asyncio.create_task(_relay_failure(leading, neutral))
-            while not finished:
+            while output is None or not output.finished:
                 output = neutral.get_nowait() or await neutral.get()
-                finished = output.finished
                 yield output
         finally:
             if watcher is not None:
                 watcher.cancel()
-            if not self._engine.errored:
+            # After an answer the scheduler ends the leading request. Otherwise it may never have seen the two together.
+            answered = output is not None and output.outputs[0].finish_reason not in (None, "error", "abort")
+            if not answered and not self._engine.errored:
                 await asyncio.shield(self._engine.abort(ids))
 
     async def _add(self, request_id: str, prompt: Any, params: SamplingParams, options: dict[str, Any]) -> Any:

@@ -76,15 +76,20 @@ async def create_chat_completion(request: LQCDChatRequest, raw_request: Request)
     stock, settings = state.openai_serving_chat, state.args.lqcd
     alpha = settings.alpha if request.alpha is None else request.alpha
     beta = settings.beta if request.beta is None else request.beta
-    _check_features(request, stock.default_sampling_params, alpha, beta)
+    body = await raw_request.json()  # pydantic has made one-shot iterators of some of the parsed messages
+    max_tokens = request.max_completion_tokens
+    if max_tokens is None:
+        max_tokens = vars(request)["max_tokens"]  # the attribute warns that it is deprecated
+    members = functools.partial(split, alpha=alpha, beta=beta, shrinks=max_tokens is None)
+    _check_fields(request)
+    # A rehearsal, so that bad parameters are refused before any text is neutralized or image fetched.
+    members(request.to_sampling_params(max_tokens, stock.default_sampling_params), same_prompt=True)
     if (unknown_model := await stock._check_model(request)) is not None:
         return _error_response(unknown_model.model_dump())
 
-    body = await raw_request.json()  # pydantic has made one-shot iterators of some of the parsed messages
     messages = request.neutral_messages
     if messages is None:
-        _check_length(body["messages"], stock)
-        (messages,) = await asyncio.to_thread(neutralize_chats, [body["messages"]], settings.neutralizer)
+        messages = await asyncio.to_thread(_neutralize, body["messages"], settings.neutralizer, stock)
     same_prompt, neutral_query = messages == body["messages"], _last_query(messages)
 
     async def render_leading() -> Any:
@@ -93,10 +98,10 @@ async def create_chat_completion(request: LQCDChatRequest, raw_request: Request)
             raise ValueError(rendered.error.message)
         return rendered[1][0]
 
-    shrinks = body.get("max_tokens") is None and request.max_completion_tokens is None
-    members = functools.partial(split, alpha=alpha, beta=beta, same_prompt=same_prompt, shrinks=shrinks)
     handler = copy.copy(stock)
-    handler.engine_client = PairClient(stock.engine_client, members, render_leading)
+    handler.engine_client = PairClient(
+        stock.engine_client, functools.partial(members, same_prompt=same_prompt), render_leading
+    )
     result = await handler.create_chat_completion(_with_messages(body, messages), raw_request)
 
     if isinstance(result, ErrorResponse):
@@ -106,23 +111,22 @@ async def create_chat_completion(request: LQCDChatRequest, raw_request: Request)
     return await _stream_response(result, neutral_query, float(state.args.sse_keep_alive_interval))
 
 
-def _check_features(request: LQCDChatRequest, defaults: dict[str, Any], alpha: float, beta: float) -> None:
+def _check_fields(request: LQCDChatRequest) -> None:
     if not request.messages:
         raise ValueError("messages must not be empty")
     for name in _REFUSED_FIELDS:
         if getattr(request, name):
             raise ValueError(f"LQCD does not support {name}")
-    # A rehearsal, so that bad parameters are refused before any text is neutralized or image fetched.
-    params = request.to_sampling_params(max(request.min_tokens, 1), defaults)
-    split(params, alpha=alpha, beta=beta, same_prompt=True, shrinks=False)
 
 
-def _check_length(messages: list[dict[str, Any]], handler: Any) -> None:
-    """Spares the neutralizer text that cannot fit however it is tokenized."""
-    limit = handler.model_config.max_model_len
-    characters = sum(len(text) for message in messages for text in _texts(message))
-    if characters > limit * handler.renderer.tokenizer.max_chars_per_token:
-        raise ValueError(f"the messages hold {characters} characters, too many for the model's {limit} tokens")
+def _neutralize(messages: list[dict[str, Any]], neutralizer: Neutralizer, handler: Any) -> list[dict[str, Any]]:
+    """First refuses text that cannot fit, because the neutralizer would take seconds over a megabyte of it."""
+    limit, tokenizer = handler.model_config.max_model_len, handler.renderer.tokenizer
+    text = "".join(text for message in messages if message["role"] == "user" for text in _texts(message))
+    hopeless = len(text) > limit * tokenizer.max_chars_per_token
+    if hopeless or (len(text) > limit and len(tokenizer.encode(text, add_special_tokens=False)) > limit):
+        raise ValueError(f"the user messages hold {len(text)} characters, too many for the model's {limit} tokens")
+    return neutralize_chats([messages], neutralizer)[0]
 
 
 def _texts(message: dict[str, Any]) -> list[str]:
@@ -140,7 +144,10 @@ def _with_messages(body: dict[str, Any], messages: list[dict[str, Any]]) -> Chat
     try:
         return ChatCompletionRequest.model_validate({**body, "messages": messages})
     except pydantic.ValidationError as error:
-        raise ValueError(f"neutral_messages[{error.errors()[0]['loc'][1]}] is not a valid chat message") from None
+        first = error.errors()[0]
+        if len(first["loc"]) < 2:  # a check of the request as a whole
+            raise ValueError(f"neutral_messages: {first['msg']}") from None
+        raise ValueError(f"neutral_messages[{first['loc'][1]}] is not a valid chat message") from None
 
 
 async def _stream_response(events: AsyncIterator[str], neutral_query: str, keep_alive: float) -> Response:

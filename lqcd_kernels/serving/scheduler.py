@@ -79,9 +79,10 @@ class PairScheduler(Scheduler):
             self._fail(overdue, FAILED, "the other half of this LQCD pair never arrived")
         self._preempted.clear()
         output = super().schedule(throttle_prefills)
-        self._preempt_split_pairs(output)
-        if not output.total_num_scheduled_tokens:
-            self._end_deadlock()
+        if self._partners:
+            self._preempt_split_pairs(output)
+            if not output.total_num_scheduled_tokens:
+                self._end_deadlock()
         return output
 
     def update_from_output(

@@ -75,12 +75,14 @@ def test_both_routes_need_the_api_key(server):
         ({"neutral_messages": []}, "neutral_messages"),
         ({"neutral_messages": "Is there a dog?"}, "neutral_messages"),
         ({"neutral_messages": [{"content": "No role"}]}, r"neutral_messages\[0\] is not a valid chat message"),
+        ({"neutral_messages": [{"role": "assistant", "tool_calls": [5]}]}, "neutral_messages"),
         ({"neutral_messages": question(tiny.image(7), "x" * 1100)}, "maximum (context|model) length"),
         (
             {"messages": question(tiny.image(8), "x" * 1100), "neutral_messages": ASKED},
             "maximum (context|model) length",
         ),
         ({"messages": question(tiny.image(0), "Why? " * 100_000)}, "500000 characters, too many"),
+        ({"messages": question(tiny.image(0), "Why? " * 300)}, "1500 characters, too many"),
         ({"max_tokens": 960}, "too large for the KV cache"),
         ({"structured_outputs": {"regex": "("}}, "(?i)regex|grammar"),
     ],
@@ -104,6 +106,7 @@ def test_an_unknown_model_is_not_found(server):
         (21, {"top_k": 2**70}),
         (22, {"structured_outputs": {"regex": "("}}),
         (23, {"allowed_token_ids": [1000]}),
+        (24, {"max_tokens": 0}),
     ],
 )
 def test_the_image_of_a_refused_request_can_be_sent_again(server, vision_model, image, fields):
