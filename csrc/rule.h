@@ -45,7 +45,7 @@ struct Rule {
   LQCD_INLINE float contrast(float neutral, float leading) const {
     const float z = smaller(larger(neutral + alpha * (neutral - leading), -FLT_MAX), FLT_MAX);
     const float checked = leading < kInfinity ? z : kInfinity;
-    return (alpha == 0) | (leading == -kInfinity) ? neutral : checked;
+    return ((alpha == 0) | (leading == -kInfinity)) ? neutral : checked;
   }
 
   // Log of the unnormalized probability. Shifting first keeps large logits and small temperatures precise.

@@ -1,7 +1,6 @@
 // The CPU backend's entry points: picks the instruction set at run time and spreads rows over threads.
 #include <atomic>
 #include <exception>
-#include <memory>
 #include <thread>
 #include <vector>
 
@@ -10,9 +9,9 @@
 namespace lqcd {
 namespace {
 
-template <class Format>
-LQCD_INLINE void run_row_as(const Call& call, int64_t row, float* scratch) {
-  TiledHead<Format> head(call, row, scratch);
+template <class Format, int kBytes>
+LQCD_INLINE void run_row_as(const Call& call, int64_t row, const Scratch& scratch) {
+  TiledHead<Format, kBytes> head(call, row, scratch);
   const bool valid = head.locate();
   if (call.contrast) {
     float* out = call.contrast + row * call.vocabulary;
@@ -24,30 +23,31 @@ LQCD_INLINE void run_row_as(const Call& call, int64_t row, float* scratch) {
   }
 }
 
-LQCD_INLINE void run_row(const Call& call, int64_t row, float* scratch) {
+template <int kBytes>
+LQCD_INLINE void run_row(const Call& call, int64_t row, const Scratch& scratch) {
   switch (call.neutral.dtype) {
-    case Dtype::kFloat32: return run_row_as<Float32>(call, row, scratch);
-    case Dtype::kFloat16: return run_row_as<Float16>(call, row, scratch);
-    case Dtype::kBfloat16: return run_row_as<Bfloat16>(call, row, scratch);
+    case Dtype::kFloat32: return run_row_as<Float32, kBytes>(call, row, scratch);
+    case Dtype::kFloat16: return run_row_as<Float16, kBytes>(call, row, scratch);
+    case Dtype::kBfloat16: return run_row_as<Bfloat16, kBytes>(call, row, scratch);
   }
 }
 
 // run_row is inlined whole into each variant, and so compiled once for each instruction set.
 struct Variant {
   const char* name;
-  void (*run_row)(const Call&, int64_t, float*);
+  void (*run_row)(const Call&, int64_t, const Scratch&);
 };
 
-void run_row_baseline(const Call& call, int64_t row, float* scratch) { run_row(call, row, scratch); }
+void run_row_baseline(const Call& call, int64_t row, const Scratch& scratch) { run_row<16>(call, row, scratch); }
 
 #ifdef __x86_64__
-__attribute__((target("avx2"))) void run_row_avx2(const Call& call, int64_t row, float* scratch) {
-  run_row(call, row, scratch);
+__attribute__((target("avx2"))) void run_row_avx2(const Call& call, int64_t row, const Scratch& scratch) {
+  run_row<32>(call, row, scratch);
 }
 
 __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl"))) void run_row_avx512(const Call& call, int64_t row,
-                                                                                  float* scratch) {
-  run_row(call, row, scratch);
+                                                                                  const Scratch& scratch) {
+  run_row<64>(call, row, scratch);
 }
 
 constexpr Variant kVariants[] = {{"sse2", run_row_baseline}, {"avx2", run_row_avx2}, {"avx512", run_row_avx512}};
@@ -88,10 +88,11 @@ void on_threads(int threads, Work work) {
 
 void run(const Call& call, int threads, const Variant& variant) {
   constexpr int64_t kLogitsWorthAThread = 1 << 16;
-  const int64_t logits = call.rows * call.vocabulary, tiles = (call.vocabulary + kTile - 1) / kTile;
+  const int64_t logits = call.rows * call.vocabulary;
   if (call.rows == 1 || logits < kLogitsWorthAThread) threads = 1;
   const int64_t workers = std::min<int64_t>(threads, call.rows);
-  const std::unique_ptr<float[]> scratch(new float[workers * tiles]);
+  std::vector<Scratch> scratch;
+  for (int64_t worker = 0; worker < workers; ++worker) scratch.emplace_back(call.vocabulary);
   const int64_t rows_per_claim = std::max<int64_t>(1, kLogitsWorthAThread / 4 / call.vocabulary);
   std::atomic<int64_t> next_worker{0}, next_row{0};
   // Always the whole team, even for fewer rows: OpenMP ends and restarts threads whenever the team's size changes.
@@ -100,7 +101,7 @@ void run(const Call& call, int threads, const Variant& variant) {
     if (worker >= workers) return;
     for (int64_t first; (first = next_row.fetch_add(rows_per_claim)) < call.rows;) {
       for (int64_t row = first; row < std::min(first + rows_per_claim, call.rows); ++row) {
-        variant.run_row(call, row, scratch.get() + worker * tiles);
+        variant.run_row(call, row, scratch[worker]);
       }
     }
   });

@@ -1,36 +1,19 @@
-// One row on one CPU thread: read the neutral logits once for each tile's maximum, then revisit only the tiles that
+// One row on one CPU thread: read the neutral logits once for each span's maximum, then revisit only the tiles that
 // reach the cutoff. The loops are plain and branch-free, so the compiler vectorizes them for any instruction set.
 #pragma once
 
 #include <algorithm>
-#include <type_traits>
+#include <memory>
 
 #include "../formats.h"
 #include "../select.h"
+#include "peaks.h"
 
 namespace lqcd {
 
+constexpr int32_t kSpan = 2048;  // the main pass keeps one maximum for this many tokens
 constexpr int32_t kTile = 512;
 constexpr int32_t kChunk = 128;  // how much of a tile is decoded at a time
-
-// The largest of `count` logits, or NaN if there is one. It compares bit patterns as integers, which needs no
-// conversion and, unlike a float maximum, vectorizes without giving up NaN.
-template <class Format>
-LQCD_INLINE float peak_of(const typename Format::Bits* data, int64_t stride, int32_t count) {
-  using Bits = typename Format::Bits;
-  using Signed = std::make_signed_t<Bits>;
-  Signed most_positive = -1;
-  Bits least_negative = Format::kNegativeInfinity, most_negative = 0;
-#pragma GCC unroll 4
-  for (int32_t i = 0; i < count; ++i) {
-    const Bits bits = data[i * stride];
-    most_positive = std::max(most_positive, static_cast<Signed>(bits));
-    least_negative = std::min(least_negative, bits);
-    most_negative = std::max(most_negative, bits);
-  }
-  if (most_negative > Format::kNegativeInfinity) return NAN;
-  return Format::decode(most_positive >= 0 ? static_cast<Bits>(most_positive) : least_negative);
-}
 
 // exp(x) for x <= 0, to a relative 2e-7; zero under e^-80. The library's expf does not vectorize.
 LQCD_INLINE float exp_of_nonpositive(float x) {
@@ -52,42 +35,60 @@ LQCD_INLINE void decode_chunk(Row<Format> row, int32_t start, int32_t count, flo
   }
 }
 
-template <class Format>
+// A tile that holds a token of the head. `best` bounds its z from above, and a survey makes it exact.
+struct LiveTile {
+  int32_t start;
+  float best;
+};
+
+// A thread's working memory, for one row at a time.
+struct Scratch {
+  std::unique_ptr<float[]> span_peaks;
+  std::unique_ptr<LiveTile[]> tiles;
+
+  explicit Scratch(int64_t vocabulary)
+      : span_peaks(new float[vocabulary / kSpan + 1]), tiles(new LiveTile[vocabulary / kTile + 1]) {}
+};
+
+// kBytes is the width of the instruction set's vectors.
+template <class Format, int kBytes>
 class TiledHead {
  public:
   const Rule rule;
   const Solo team{};
 
-  // `tile_best` is scratch with one value a tile.
-  LQCD_INLINE TiledHead(const Call& call, int64_t row, float* tile_best)
+  LQCD_INLINE TiledHead(const Call& call, int64_t row, const Scratch& scratch)
       : rule(call, row),
         call_(call),
         row_(row),
         neutral_(call.neutral, row),
         vocabulary_(static_cast<int32_t>(call.vocabulary)),
-        tiles_((vocabulary_ + kTile - 1) / kTile),
-        tile_best_(tile_best) {}
+        span_peaks_(scratch.span_peaks.get()),
+        tiles_(scratch.tiles.get()) {}
 
-  // The one pass over the vocabulary. Afterwards tile_best_ bounds each tile's z from above; a survey makes it exact.
+  // The one pass over the vocabulary. It lists the live tiles, and returns whether the row is valid so far.
   LQCD_INLINE bool locate() {
     float peak = -kInfinity;
-    for (int32_t tile = 0; tile < tiles_; ++tile) {
-      const int32_t count = std::min(kTile, vocabulary_ - tile * kTile);
-      const auto* data = neutral_.data + int64_t{tile} * kTile * neutral_.stride;
-      const float best = neutral_.stride == 1 && count == kTile ? peak_of<Format>(data, 1, kTile)
-                                                                : peak_of<Format>(data, neutral_.stride, count);
+    for (int32_t start = 0; start < vocabulary_; start += kSpan) {
+      const float best = span_peaks_[start / kSpan] = peak_from<kSpan>(start);
       if (best != best) return false;
-      tile_best_[tile] = best;
       peak = larger(peak, best);
     }
     const float cutoff = cutoff_ = rule.cutoff(peak);
-    for (int32_t tile = 0; tile < tiles_; ++tile) tile_best_[tile] = tile_best_[tile] >= cutoff ? kInfinity : -kInfinity;
+    for (int32_t span = 0; span * kSpan < vocabulary_; ++span) {
+      if (span_peaks_[span] < cutoff) continue;
+      for (int32_t start = span * kSpan; start < std::min(vocabulary_, (span + 1) * kSpan); start += kTile) {
+        tiles_[tile_count_] = {start, kInfinity};
+        tile_count_ += peak_from<kTile>(start) >= cutoff;
+      }
+    }
     return rule.accepts(peak);
   }
 
   LQCD_INLINE Survey survey(float floor) {
     Survey survey;
-    visit(floor, [&](int32_t start, const float* z) __attribute__((always_inline)) {
+    const LiveTile* previous = nullptr;
+    visit(floor, [&](LiveTile& tile, int32_t start, const float* z) __attribute__((always_inline)) {
       int32_t count = 0, least = INT32_MAX, best = INT32_MIN;
       for (int32_t i = 0; i < kChunk; ++i) {
         count += z[i] >= floor;
@@ -95,24 +96,23 @@ class TiledHead {
         best = std::max(best, ordered(z[i]));
       }
       if (count && survey.count + count <= Shortlist::kCapacity) {
-        for (int32_t i = 0, slot = survey.count; i < kChunk; ++i) {
-          if (z[i] >= floor) list_.tokens[slot] = start + i, list_.z[slot++] = z[i];
+        for (int32_t i = -1, slot = survey.count; slot < survey.count + count; ++slot) {
+          i = next_reaching(z, i, floor);
+          list_.tokens[slot] = start + i, list_.z[slot] = z[i];
         }
       }
       const float chunk_best = unordered(best);
-      const int32_t place = chunk_best > survey.best ? std::find(z, z + kChunk, chunk_best) - z : 0;
+      const int32_t place = chunk_best > survey.best ? next_reaching(z, -1, chunk_best) : 0;
       survey.merge({count, start + place, chunk_best, unordered(least)});
-      float& tile_best = tile_best_[start / kTile];
-      tile_best = last_tile_ == start / kTile ? larger(tile_best, chunk_best) : chunk_best;
-      last_tile_ = start / kTile;
+      tile.best = previous == &tile ? larger(tile.best, chunk_best) : chunk_best;
+      previous = &tile;
     });
-    last_tile_ = -1;
     return survey;
   }
 
   LQCD_INLINE Split split(float pivot, float best) {
     Split split;
-    const float passed_over = visit(pivot, [&](int32_t, const float* z) __attribute__((always_inline)) {
+    const float passed_over = visit(pivot, [&](LiveTile&, int32_t, const float* z) __attribute__((always_inline)) {
       int32_t count = 0, least_above = INT32_MAX, best_below = INT32_MIN;
       for (int32_t i = 0; i < kChunk; ++i) {
         count += z[i] >= pivot;
@@ -131,7 +131,7 @@ class TiledHead {
   LQCD_INLINE Draw draw(float floor, float best) {
     Draw draw;
     float odds = 0;  // a little under exp(draw.score)
-    visit(floor, [&](int32_t start, const float* z) __attribute__((always_inline)) {
+    visit(floor, [&](LiveTile&, int32_t start, const float* z) __attribute__((always_inline)) {
       float weights[kChunk], uniforms[kChunk];
       draw.mass += weigh(z, floor, best, weights);
       int32_t count = 0;
@@ -158,7 +158,7 @@ class TiledHead {
   LQCD_INLINE bool write_contrast(float* out) {
     int32_t invalid = 0;
     std::fill_n(out, vocabulary_, -kInfinity);
-    visit(-FLT_MAX, [&](int32_t start, const float* z) __attribute__((always_inline)) {
+    visit(-FLT_MAX, [&](LiveTile&, int32_t start, const float* z) __attribute__((always_inline)) {
       for (int32_t i = 0; i < kChunk; ++i) invalid |= z[i] == kInfinity;
       std::copy_n(z, std::min(kChunk, vocabulary_ - start), out + start);
     });
@@ -168,10 +168,28 @@ class TiledHead {
   LQCD_INLINE const Shortlist& shortlist() const { return list_; }
 
  private:
+  template <int32_t kCount>
+  LQCD_INLINE float peak_from(int32_t start) const {
+    const int32_t count = std::min(kCount, vocabulary_ - start);
+    const auto* data = neutral_.data + start * neutral_.stride;
+    if (neutral_.stride != 1) return peak_of<Format>(data, neutral_.stride, count);
+    return count < kCount ? peak_of<Format>(data, 1, count) : peak_of_run<Format, kBytes, kCount>(data);
+  }
+
   // Integers that sort like the floats they stand for; their minimum and maximum vectorize.
   static LQCD_INLINE int32_t flip_negative(int32_t bits) { return bits ^ ((bits >> 31) & INT32_MAX); }
   static LQCD_INLINE int32_t ordered(float value) { return flip_negative(bit_cast<int32_t>(value)); }
   static LQCD_INLINE float unordered(int32_t key) { return bit_cast<float>(flip_negative(key)); }
+
+  // The first place in a chunk past `after` whose z reaches the floor. A search with a branch mispredicts.
+  static LQCD_INLINE int32_t next_reaching(const float* z, int32_t after, float floor) {
+    uint32_t first = kChunk;
+    for (int32_t i = 0; i < kChunk; ++i) {
+      const uint32_t place = i | -((z[i] < floor) | (i <= after));
+      first = place < first ? place : first;
+    }
+    return first;
+  }
 
   // Fills in each token's unnormalized probability, zero under the floor, and returns the sum.
   LQCD_INLINE float weigh(const float* z, float floor, float best, float* weights) const {
@@ -187,19 +205,19 @@ class TiledHead {
     return total;
   }
 
-  // Calls function(start, z) for each chunk that may reach the floor; z is -inf outside the head. Returns the best z
-  // of the tiles that it passed over.
+  // Calls function(tile, start, z) for each chunk that may reach the floor; z is -inf outside the head. Returns the
+  // best z of the tiles that it passed over.
   template <class Function>
   LQCD_INLINE float visit(float floor, Function function) {
     float passed_over = -kInfinity;
-    for (int32_t tile = 0; tile < tiles_; ++tile) {
-      if (tile_best_[tile] < floor) {
-        if (tile_best_[tile] > passed_over) passed_over = tile_best_[tile];
+    for (LiveTile* tile = tiles_; tile < tiles_ + tile_count_; ++tile) {
+      if (tile->best < floor) {
+        passed_over = larger(passed_over, tile->best);
         continue;
       }
-      for (int32_t start = tile * kTile; start < std::min(vocabulary_, (tile + 1) * kTile); start += kChunk) {
+      for (int32_t start = tile->start; start < std::min(vocabulary_, tile->start + kTile); start += kChunk) {
         float z[kChunk];
-        if (contrast_chunk(start, z)) function(start, z);
+        if (contrast_chunk(start, z)) function(*tile, start, z);
       }
     }
     return passed_over;
@@ -232,10 +250,11 @@ class TiledHead {
   const Call& call_;
   const int64_t row_;
   const Row<Format> neutral_;
-  const int32_t vocabulary_, tiles_;
-  float* const tile_best_;
+  const int32_t vocabulary_;
+  float* const span_peaks_;
+  LiveTile* const tiles_;
+  int32_t tile_count_ = 0;
   float cutoff_ = 0;
-  int32_t last_tile_ = -1;
   Shortlist list_;
 };
 

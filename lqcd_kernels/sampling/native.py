@@ -12,7 +12,11 @@ from torch import Tensor
 
 from .parameters import DTYPES, Parameters
 
-_CALL = struct.Struct("=" + "Qqqq" * 2 + "qq" + "QQQ" + "Qqd" * 4 + "Qqq" * 3 + "q")  # lqcd::Call in csrc/call.h
+# lqcd::Call in csrc/call.h, and the same with zeros for every parameter's array.
+_TENSORS = "=" + "Qqqq" * 2 + "qq" + "QQQ"
+_CALL = struct.Struct(_TENSORS + "Qqd" * 4 + "Qqq" * 3 + "q")
+_CALL_WITH_NUMBERS = struct.Struct(_TENSORS + "16xd" * 4 + "16xq" * 3 + "8x")
+_NUMBERS = frozenset([float, int])
 _DTYPE_CODES = {dtype: code for code, dtype in enumerate(DTYPES)}
 
 
@@ -72,23 +76,22 @@ def _load(name: str, compiler: str) -> ctypes.CDLL:
 
 
 def _pack(neutral: Tensor, leading: Tensor, outputs: tuple[int, int, int], parameters: Parameters) -> bytes:
-    fields: list[float] = [
-        *(_address(neutral), *neutral.stride(), _DTYPE_CODES[neutral.dtype]),
-        *(_address(leading), *leading.stride(), _DTYPE_CODES[leading.dtype]),
-        *neutral.shape,
-        *outputs,
-    ]
+    first, second = neutral.data_ptr(), leading.data_ptr()
+    if not (first and second):
+        raise _no_memory(leading if first else neutral)
+    logits = first, *neutral.stride(), _DTYPE_CODES[neutral.dtype], second, *leading.stride(), _DTYPE_CODES[leading.dtype]
+    if _NUMBERS.issuperset(map(type, parameters)):  # the usual case, where a microsecond shows
+        return _CALL_WITH_NUMBERS.pack(*logits, *neutral.shape, *outputs, *parameters)
+    fields: list[float] = []
     for value in parameters:
         if isinstance(value, (float, int)):
             fields += 0, 0, value
+        elif address := value.data_ptr():
+            fields += address, value.stride(0) if value.ndim else 0, 0
         else:
-            fields += _address(value), value.stride(0) if value.ndim else 0, 0
-    return _CALL.pack(*fields, parameters.seed_per_row)
+            raise _no_memory(value)
+    return _CALL.pack(*logits, *neutral.shape, *outputs, *fields, parameters.seed_per_row)
 
 
-def _address(tensor: Tensor) -> int:
-    if not (address := tensor.data_ptr()):
-        raise TypeError(
-            f"a {type(tensor).__name__} has no memory of its own for the kernel to read; pass a plain tensor"
-        )
-    return address
+def _no_memory(tensor: Tensor) -> TypeError:
+    return TypeError(f"a {type(tensor).__name__} has no memory of its own for the kernel to read; pass a plain tensor")

@@ -9,6 +9,9 @@ from torch import Tensor
 
 _WORD = 0xFFFFFFFF
 _generator_lock = threading.Lock()
+_CPU = torch.device("cpu")
+with torch.inference_mode(False):
+    _cpu_seed = torch.empty((), dtype=torch.int64, device=_CPU)  # allocating it takes longer than drawing it
 
 
 def philox(counter: tuple[Tensor, Tensor, Tensor, Tensor], key: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -38,6 +41,9 @@ def fresh_seed(device: torch.device) -> int | Tensor:
     """A seed from torch's generator for the device."""
     if torch.compiler.is_compiling():
         return torch.randint(2**63 - 1, (), device=device)
+    if device == _CPU:
+        with _generator_lock:
+            return int(_cpu_seed.random_().item())
     if device.type == "cuda" and not torch.cuda.is_current_stream_capturing():
         # Advancing the generator on the host saves a launch. A graph needs the tensor, to draw afresh on replay.
         generator = torch.cuda.default_generators[device.index]
