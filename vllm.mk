@@ -17,4 +17,4 @@ $(VLLM_VENV)/ready: pyproject.toml tests/serving/cpu_requirements.py
 .PHONY: test-vllm
 test-vllm: $(VLLM_VENV)/ready
 	test -f lqcd_kernels/sampling/lib_cpu.so || LQCD_CUDA_ARCHS= LQCD_REQUIRE=cpu $(VLLM_VENV)/bin/python setup.py --quiet build_ext --inplace
-	$(VLLM_BYTECODE) $(VLLM_VENV)/bin/python -m pytest --confcutdir tests/serving tests/serving $(PYTEST_ARGS)
+	OMP_NUM_THREADS=1 $(VLLM_BYTECODE) $(VLLM_VENV)/bin/python -m pytest --confcutdir tests/serving tests/serving $(PYTEST_ARGS)

@@ -92,6 +92,9 @@ def serve(model, *flags, **options):
             assert process.poll() is None, "the server did not start"
             yield server
         finally:
+            process.terminate()  # an orderly exit removes its shared memory
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(30)
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()

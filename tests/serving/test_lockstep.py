@@ -61,7 +61,7 @@ def test_every_stress_at_once(vision_model):
         result = engines.run(pipe.llm, MANY, spread=200, aborts=6)
         engines.assert_empty(scheduler)
     assert wrong_cases(vision_model, MANY, result) == []
-    assert sum(case.leading is not None and case not in result.aborted for case in MANY) >= 50
+    assert sum(len(engines.members_of(case)) == 2 and case not in result.aborted for case in MANY) >= 50
     assert result.preempted_members >= 4
     # Those that lost their neutral request have nobody to answer. The others must not go on alone.
     bereft = [result.completions[case] for case in result.aborted if case in result.completions]
