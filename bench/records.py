@@ -23,7 +23,9 @@ def hardware():
 
 def versions():
     installed = {package: list(metadata.distributions(name=package)) for package in PACKAGES}
-    return {"python": platform.python_version()} | {name: found[0].version for name, found in installed.items() if found}
+    return {"python": platform.python_version()} | {
+        name: found[0].version for name, found in installed.items() if found
+    }
 
 
 def save(section, rows):

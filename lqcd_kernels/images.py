@@ -7,7 +7,7 @@ import os
 import urllib.request
 from http.client import HTTPException
 
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 ImageSource = str | os.PathLike[str] | Image.Image
 
@@ -27,7 +27,7 @@ def load_image(source: ImageSource) -> Image.Image:
         image: Image.Image = image_utils.load_image(_opaque(_open(source)))
     except FileNotFoundError:
         raise FileNotFoundError(f"{name} does not exist") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise ValueError(f"{name} is damaged or not in a known image format") from None
     except (OSError, ValueError, SyntaxError, HTTPException, Image.DecompressionBombError) as error:
         raise ValueError(f"{name} cannot be read: {error}") from error

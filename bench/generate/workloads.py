@@ -41,7 +41,9 @@ def _smolvlm(rows, toy):
             for hint in hints
             for row in range(rows)
         ]
-        batch = processor(text=texts, images=images * len(hints), padding=True, padding_side="left", return_tensors="pt")
+        batch = processor(
+            text=texts, images=images * len(hints), padding=True, padding_side="left", return_tensors="pt"
+        )
         return dict(batch.to(DEVICE, torch.bfloat16))
 
     return Workload(model, encode(""), encode(HINT), encode("", HINT), 4 if toy else 32)

@@ -52,7 +52,7 @@ def sweep():
 
 
 def realistic(rows, vocabulary, generator):
-    """Most logits lie far below the top, and a few scattered tokens near it: at beta=0.1 a median of 3, and up to 32."""
+    """A few scattered tokens lie near the top, and the rest far below: at beta=0.1, a median of 3, at most 32."""
     neutral = 2.5 * torch.randn(rows, vocabulary, generator=generator, device=DEVICE)
     heads = (3 * torch.randn(rows, 1, generator=generator, device=DEVICE).exp()).round().clamp(1, 32)
     heads[0] = 3
@@ -65,7 +65,9 @@ def realistic(rows, vocabulary, generator):
 def _pair(rows, vocabulary, dtype, flat):
     generator = torch.Generator(DEVICE).manual_seed(0)
     noise = torch.randn(rows, vocabulary, generator=generator, device=DEVICE)
-    neutral = torch.randn(noise.shape, generator=generator, device=DEVICE) if flat else realistic(*noise.shape, generator)
+    neutral = (
+        torch.randn(noise.shape, generator=generator, device=DEVICE) if flat else realistic(*noise.shape, generator)
+    )
     return neutral.to(getattr(torch, dtype)), noise.add_(neutral).to(getattr(torch, dtype))
 
 

@@ -54,6 +54,8 @@ def add_neutralizer_options(parser: argparse.ArgumentParser) -> None:
 def neutralizer_argument(args: argparse.Namespace) -> str | Neutralizer:
     """Pipeline's `neutralizer` for the flags of add_neutralizer_options."""
     if args.neutralizer in NEUTRALIZER_NAMES:
+        if args.endpoint_model:
+            raise ValueError("--endpoint-model needs --neutralizer endpoint or rules+endpoint")
         return str(args.neutralizer)
     if not args.endpoint_model:
         raise ValueError(f"--neutralizer {args.neutralizer} needs --endpoint-model")

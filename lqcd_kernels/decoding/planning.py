@@ -68,7 +68,7 @@ def _prefill_as_batch(model: Any, sharing: Sharing, neutral: Prompt, leading: Pr
     if sharing == Sharing.NOTHING:
         ignores_padding = compat.accepts(model, "attention_mask") and compat.accepts(model, "position_ids")
         stacked = stack(neutral, leading) if ignores_padding else None
-        return stacked and Stream.prefill(model, stacked)
+        return None if stacked is None else Stream.prefill(model, stacked)
     if not can_stack_tokens(neutral, leading):
         return None
     if sharing >= Sharing.PREFILL:

@@ -114,7 +114,7 @@ class EndpointBackend:
         try:
             import openai
         except ImportError as error:
-            raise ImportError("an endpoint needs the openai package: pip install 'lqcd-kernels[endpoint]'") from error
+            raise ImportError("an endpoint needs the openai package: pip install openai") from error
         base_url = base_url or os.environ.get("OPENAI_BASE_URL") or None
         if base_url is not None and not base_url.startswith(("http://", "https://")):
             raise ValueError("base_url must start with http:// or https://")

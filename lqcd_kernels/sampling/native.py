@@ -79,7 +79,14 @@ def _pack(neutral: Tensor, leading: Tensor, outputs: tuple[int, int, int], param
     first, second = neutral.data_ptr(), leading.data_ptr()
     if not (first and second):
         raise _no_memory(leading if first else neutral)
-    logits = first, *neutral.stride(), _DTYPE_CODES[neutral.dtype], second, *leading.stride(), _DTYPE_CODES[leading.dtype]
+    logits = (
+        first,
+        *neutral.stride(),
+        _DTYPE_CODES[neutral.dtype],
+        second,
+        *leading.stride(),
+        _DTYPE_CODES[leading.dtype],
+    )
     if _NUMBERS.issuperset(map(type, parameters)):  # the usual case, where a microsecond shows
         return _CALL_WITH_NUMBERS.pack(*logits, *neutral.shape, *outputs, *parameters)
     fields: list[float] = []

@@ -5,7 +5,7 @@ import torch
 
 import lqcd_kernels as lqcd
 from lqcd_kernels.decoding import families as known
-from tests.decoding.families import FAMILIES
+from tests.decoding.families import FAMILIES, TEXT, Text
 from tests.decoding.uncached import PAIRS, A, B, assert_generates_as_uncached, logits
 
 every_family = pytest.mark.parametrize("family", FAMILIES.values(), ids=FAMILIES)
@@ -35,6 +35,11 @@ def test_layout(family, layouts):
     for case in ("ragged", "equal"):
         lqcd.generate(family.model, *map(family.inputs, PAIRS[case]), max_new_tokens=1)
     assert [type(layout).__name__ for layout in layouts] == [family.layout, "Single"]
+
+
+def test_mistral_without_a_window_is_packed(layouts):
+    assert_generates_as_uncached(Text("mistral", "Packed", **TEXT, sliding_window=None), *PAIRS["ragged"])
+    assert type(layouts[0]).__name__ == "Packed"
 
 
 @every_family

@@ -140,5 +140,5 @@ def test_bad_settings_are_named(monkeypatch, arguments, message):
 
 def test_missing_client_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "openai", None)
-    with pytest.raises(ImportError, match=r"\[endpoint\]"):
+    with pytest.raises(ImportError, match="pip install openai"):
         EndpointNeutralizer("tiny")

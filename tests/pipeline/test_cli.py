@@ -47,6 +47,7 @@ def test_a_seed_repeats_a_sample(ask):
         (["--temperature", "-1"], {}, "temperature must be"),
         (["--model", "./no/such/model"], {}, "cannot load the model './no/such/model'"),
         (["--processor-option", "sise=3"], {}, "no option 'sise'"),
+        (["--endpoint-model", "big"], {}, "needs --neutralizer endpoint"),
         (["--neutralizer", "endpoint"], {}, "needs --endpoint-model"),
     ],
 )

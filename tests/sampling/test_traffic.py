@@ -27,7 +27,9 @@ def test_two_launches_read_the_neutral_logits_about_once(vocabulary, options, mo
         return load(self, pointers, mask, *rest)
 
     monkeypatch.setattr(interpreter.InterpreterBuilder, "create_masked_load", counting_load)
-    monkeypatch.setattr(interpreter.GridExecutor, "__call__", lambda *a, **k: counts.update(["runs"]) or launch(*a, **k))
+    monkeypatch.setattr(
+        interpreter.GridExecutor, "__call__", lambda *a, **k: counts.update(["runs"]) or launch(*a, **k)
+    )
     monkeypatch.setattr(torch, "empty", lambda *a, **k: allocated.append(empty(*a, **k)) or allocated[-1])
     lqcd.sample(*pair, **options, seed=1, backend="triton")
 

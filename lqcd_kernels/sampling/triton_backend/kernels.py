@@ -65,7 +65,7 @@ def tile_peaks(
     tile_count: tl.int32,
     TILE: tl.constexpr,
     UNIT_STRIDE: tl.constexpr,
-):
+) -> None:
     """Each tile's largest logit, with +inf standing for NaN."""
     blocks = tl.cdiv(tile_count, SCAN // TILE)
     row, block = (tl.program_id(0) // blocks).to(tl.int64), tl.program_id(0) % blocks
@@ -99,7 +99,7 @@ def load_peaks(scratch: tl.tensor, tile_count: tl.tensor, MAX_TILES: tl.constexp
 
 
 @triton.jit
-def report(tokens: tl.tensor, logprobs: tl.tensor, valid: tl.tensor, token: tl.tensor, logprob: tl.tensor):
+def report(tokens: tl.tensor, logprobs: tl.tensor, valid: tl.tensor, token: tl.tensor, logprob: tl.tensor) -> None:
     tl.store(tokens, tl.where(valid, token, -1).to(tl.int64))
     tl.store(logprobs, tl.where(valid, logprob, float("nan")))
 
@@ -190,7 +190,7 @@ def draw(
     TILE: tl.constexpr,
     UNIT_STRIDE: tl.constexpr,
     MAX_TILES: tl.constexpr,
-):
+) -> None:
     """Grid (rows, parts). Each parameter is a number or an array; bit i of `per_row` is the i-th array's stride."""
     index, part = tl.program_id(0).to(tl.int64), tl.program_id(1)
     scratch = row_scratch(scratch, index, tile_count)
@@ -286,7 +286,7 @@ def write_contrast(
     TILE: tl.constexpr,
     UNIT_STRIDE: tl.constexpr,
     MAX_TILES: tl.constexpr,
-):
+) -> None:
     """Grid (rows, blocks of SCAN tokens)."""
     index, block = tl.program_id(0).to(tl.int64), tl.program_id(1)
     scratch = row_scratch(scratch, index, tile_count)
