@@ -74,7 +74,7 @@ class _Run:
 
     def __init__(self, model: nn.Module, generate_leading: Callable[..., Any], alpha: float | Tensor) -> None:
         self.owner, self.cleanup = threading.current_thread(), contextlib.ExitStack()
-        self._generate_leading, self._alpha = generate_leading, alpha
+        self._model, self._generate_leading, self._alpha = model, generate_leading, alpha
         self._follower: Follower | None = None
         self._contrast: OpenContrast | None = None
         self._sequences: Tensor | None = None
@@ -101,7 +101,10 @@ class _Run:
 
     def check_consumed(self) -> None:
         if self._contrast is not None:
-            raise RuntimeError("the model ran without calling LQCDLogitsProcessor; pass it in `logits_processor`")
+            raise RuntimeError(
+                "the model ran without calling LQCDLogitsProcessor; pass it in `logits_processor`, and use nothing "
+                "that runs the model twice for a token, such as guidance_scale"
+            )
 
     def _before(self, module: nn.Module, args: Any) -> None:
         self._depth[threading.current_thread()] += 1
@@ -113,25 +116,24 @@ class _Run:
             return
         if thread is self.owner:
             self.check_consumed()
-            self._contrast = OpenContrast(output.logits[:, -1], self._follow(args, kwargs, output), self._alpha)
+            self._contrast = OpenContrast(
+                output.logits[:, -1], self._follow(_last_ids(args, kwargs), output), self._alpha
+            )
             output.logits = self._contrast.scores[:, None]
         elif self._follower is not None and thread is self._follower.thread:
-            self._follower.output = output
+            self._follower.output, self._follower.fed = output, _last_ids(args, kwargs)
 
-    def _follow(self, args: Any, kwargs: dict[str, Any], output: Any) -> Tensor:
+    def _follow(self, fed: Tensor | None, output: Any) -> Tensor:
         """The leading logits for the step that gave `output`."""
         neutral: Tensor = output.logits[:, -1]
         if self._follower is None:
-            self._follower = Follower(self._generate_leading, neutral.device)
+            self._follower = Follower(self._model, self._generate_leading, neutral.device)
             self.cleanup.callback(self._follower.close)
             followed = self._follower.advance(None)
+        elif fed is None:
+            raise RuntimeError(f"the model was not given the last token's id; {_ONE_SEQUENCE}")
         else:
-            fed = next(
-                (kwargs[name] for name in ("decoder_input_ids", "input_ids") if kwargs.get(name) is not None), None
-            )
-            if fed is None and not args:
-                raise RuntimeError(f"the model was not given the last token's id; {_ONE_SEQUENCE}")
-            followed = self._follower.advance((args[0] if fed is None else fed)[:, -1])
+            followed = self._follower.advance(fed)
         if followed is None:
             raise RuntimeError("generate_leading must run the same model")
         from .compat import caches_in  # it imports transformers, which importing the package does not
@@ -142,3 +144,9 @@ class _Run:
         if leading.shape != neutral.shape:
             raise ValueError(f"the batch sizes differ: {len(neutral)} neutral sequences and {len(leading)} leading")
         return leading.to(neutral.device)
+
+
+def _last_ids(args: Any, kwargs: dict[str, Any]) -> Tensor | None:
+    """Each row's last token in a forward call, or None if it was given embeddings."""
+    candidates = kwargs.get("decoder_input_ids"), kwargs.get("input_ids"), *args[:1]
+    return next((ids[:, -1] for ids in candidates if isinstance(ids, Tensor) and ids.ndim == 2), None)

@@ -1,5 +1,6 @@
 """LQCDLogitsProcessor. This file also runs on transformers 4.37."""
 
+import contextlib
 import functools
 import threading
 
@@ -14,9 +15,9 @@ NEUTRAL, LEADING = torch.tensor([[1, 10, 11, 5], [1, 12, 13, 5]]), torch.tensor(
 CONTRAST = {"alpha": 1.0, "beta": 0.02}
 
 
-def tiny_llama():
+def tiny_llama(**settings):
     torch.manual_seed(0)
-    sizes = {"vocab_size": 64, "hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2}
+    sizes = {"vocab_size": 64, "hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, **settings}
     config = hf.LlamaConfig(**sizes, num_attention_heads=4, initializer_range=0.25, eos_token_id=None, pad_token_id=0)
     return hf.LlamaForCausalLM(config).eval()
 
@@ -113,6 +114,82 @@ def test_an_error_in_either_call_reaches_the_caller(model):
 def test_a_wrong_leading_call_is_named(model, leading, message):
     with pytest.raises((RuntimeError, ValueError), match=message):
         run(model, functools.partial(leading, model))
+
+
+class Noting(torch.nn.Module):
+    """Notes the prompt's length on itself, as Qwen does with its rotary base and Qwen2-VL with `rope_deltas`."""
+
+    def __init__(self, inner):
+        super().__init__()
+        self.inner, self.length = inner, 0
+
+    def forward(self, hidden):
+        if hidden.shape[1] > 1:
+            self.length = hidden.shape[1]
+        return self.inner(hidden) * self.length / 4
+
+
+def noting_llama():
+    model = tiny_llama()
+    model.model.norm = Noting(model.model.norm)
+    return model
+
+
+def stretching_llama():
+    """Its rotary frequencies follow the longest sequence so far, from the second new token of the leading prompt on."""
+    return tiny_llama(max_position_embeddings=6, rope_scaling={"type": "dynamic", "factor": 8.0})
+
+
+@pytest.mark.parametrize("build", [noting_llama, stretching_llama])
+def test_each_call_keeps_what_it_notes_on_the_model(build):
+    def alone(prompt):
+        model, seen = build(), []
+
+        def force(_, scores):
+            seen.append(scores.clone())
+            return torch.full_like(scores, -torch.inf).scatter(1, answers[:, len(seen) - 1, None], 0)
+
+        model.generate(prompt, max_new_tokens=7, logits_processor=hf.LogitsProcessorList([force]))
+        return seen
+
+    output = run(build(), max_new_tokens=7, return_dict_in_generate=True, output_scores=True)
+    answers = output.sequences[:, -7:]
+    for scores, neutral, leading in zip(output.scores, alone(NEUTRAL), alone(LEADING), strict=True):
+        expected = torch.tensor(oracle.contrast(neutral[0], leading[0], **CONTRAST)).float()
+        torch.testing.assert_close(scores[0], expected, atol=1e-3, rtol=0)
+
+
+def test_a_leading_row_that_goes_its_own_way_is_an_error(model):
+    first = run(model)[0, -5].item()
+
+    def overruled(logits_processor):
+        logits_processor.append(lambda _, scores: scores.roll(1, 1))
+        model.generate(LEADING, max_new_tokens=5, logits_processor=logits_processor)
+
+    for leading in (overruled, functools.partial(model.generate, LEADING, max_new_tokens=5, eos_token_id=first)):
+        with pytest.raises(RuntimeError, match="did not take the neutral call's token"):
+            run(model, leading)
+
+
+def test_a_leading_call_that_retries_does_not_hang(model):
+    def leading(**options):
+        for _ in range(2):
+            with contextlib.suppress(BaseException):
+                model.generate(LEADING, max_new_tokens=5, **options)
+
+    assert torch.equal(run(model, leading), run(model))
+
+
+def test_a_leading_call_that_streams_from_a_thread_does_not_hang(model):
+    def leading(**options):
+        ended = threading.Event()  # like a streamer's end, it never comes if generate raises
+        thread = threading.Thread(target=lambda: (model.generate(LEADING, max_new_tokens=5, **options), ended.set()))
+        thread.start()
+        ended.wait()
+        thread.join()
+
+    with pytest.raises(RuntimeError, match="on the same thread"):
+        run(model, leading)
 
 
 def test_misuse_never_goes_uncontrasted(model):
