@@ -10,7 +10,7 @@ from pathlib import Path
 import cpuinfo
 import torch
 
-FOLDER = Path(__file__).with_name("results")
+FOLDER = Path(__file__).resolve().with_name("results")
 PACKAGES = ("lqcd_kernels", "torch", "triton", "transformers", "flashinfer-python")
 
 

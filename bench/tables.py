@@ -8,7 +8,7 @@ from pathlib import Path
 from bench.sampler.peers import FLOORS
 
 PEERS = ("eager", "compiled_chain", "compiled", "flashinfer", "flashinfer_alone", "cuda")
-GENERATE_FIGURES = ("total_s", "first_token_s", "per_token_ms", "tokens_per_s", "kv_MB", "peak_MB")
+GENERATE_FIGURES = ("first_token_s", "per_token_ms", "tokens_per_s", "kv_MB", "peak_MB")
 
 
 def floor(row):
@@ -16,7 +16,7 @@ def floor(row):
 
 
 def render(section, rows):
-    return _markdown({"sampler": _sampler, "generate": _generate}[section](rows))
+    return _markdown({"sampler": _sampler, "generate": _generate}.get(section, iter)(rows))
 
 
 def _sampler(rows):
@@ -29,14 +29,15 @@ def _sampler(rows):
 
 
 def _generate(rows):
-    plain = {(row["model"], row["B"]): row for row in rows if row["method"] == "plain"}
-    for row in rows:
-        base = plain.get((row["model"], row["B"]), {})
-        ratios = {"time / plain": "total_s", "KV / plain": "kv_MB"}
+    plain_kv = {(row["model"], row["B"]): row["kv_MB"] for row in rows if row["method"] == "plain"}
+    for row in sorted(rows, key=lambda row: (row["model"], row["B"])):
+        base = plain_kv.get((row["model"], row["B"]))
         yield {
             **{key: row[key] for key in ("model", "B", "method")},
-            **{title: row[key] / base[key] for title, key in ratios.items() if row.get(key) and base.get(key)},
-            **{key.replace("_", " "): row.get(key) for key in GENERATE_FIGURES},
+            "time / plain": row["time_ratio"],
+            "its range": f"{row['lowest_ratio']:.2f}-{row['highest_ratio']:.2f}",
+            "KV / plain": row["kv_MB"] and base and row["kv_MB"] / base,
+            **{key.replace("_", " "): row[key] for key in GENERATE_FIGURES},
         }
 
 

@@ -3,7 +3,9 @@
 import functools
 import time
 import weakref
+from collections import deque
 from math import inf
+from statistics import median
 
 import torch
 
@@ -46,14 +48,22 @@ METHODS = {
 }
 
 
+# Methods that take turns with the plain one, and for how many rounds on a CPU. A GPU is steadier, and has less time.
+GROUPS = {
+    "ours": (["lqcd", "lqcd, equal prompts"], 7),
+    "peers": (["two passes", "naive batch of two"], 2),
+    "compiled": (["lqcd, compiled"], 1),
+}
+
+
 def pytest_generate_tests(metafunc):
-    cases, with_compiled = (GPU_CASES if ON_GPU else CPU_CASES), ON_GPU
+    cases = GPU_CASES if ON_GPU else CPU_CASES
     if metafunc.config.getoption("--rehearse"):
-        cases, with_compiled = [case for case in GPU_CASES + CPU_CASES if case[1] == 1], True
-    runs = [(*case, method) for case in cases for method in METHODS if method != "lqcd, compiled"]
-    # Compiling takes longest, so it comes last: a run that is cut short still has the rest.
-    runs += [(*case, "lqcd, compiled") for case in cases if with_compiled and case in GPU_CASES and case[1] == 1]
-    metafunc.parametrize(("name", "rows", "method"), runs)
+        cases = [case for case in GPU_CASES + CPU_CASES if case[1] == 1]
+    # What has a target comes first, so that a run that is cut short has it.
+    runs = [(*case, group) for group in GROUPS for case in cases]
+    runs = [run for run in runs if run[2] != "compiled" or (run[:2] in GPU_CASES and run[1] == 1)]
+    metafunc.parametrize(("name", "rows", "group"), sorted(runs, key=lambda run: run[2] == "peers"))
 
 
 class FirstToken:
@@ -82,37 +92,60 @@ class CacheSize:
         self.most = max(self.most, sum(sizes.values()))
 
 
-def test_generate(benchmark, record, rehearsing, name, rows, method):
-    load = workloads.load(name, rows, rehearsing)
+def run(load, method, **changes):
+    """Returns the seconds that it took."""
+    options = {"max_new_tokens": load.new_tokens, "do_sample": True, "top_k": 0, "eos_token_id": None, **changes}
+    start = time.perf_counter()
+    sequences = METHODS[method](load, **options)
+    synchronize()
+    seconds = time.perf_counter() - start
+    prompt = load.both if method == "naive batch of two" else load.neutral
+    assert sequences.shape[1] == prompt["input_ids"].shape[1] + options["max_new_tokens"]
+    return seconds
 
-    def run(**changes):
-        options = {"max_new_tokens": load.new_tokens, "do_sample": True, "top_k": 0, "eos_token_id": None, **changes}
-        sequences = METHODS[method](load, **options)
-        synchronize()
-        return sequences
 
-    # Hooks and streamers cost time and force a sync, so they watch a run of their own, which is also the warm-up.
+def memory(load, method):
+    """From a run of its own, as the hook costs time. It is also the warm-up."""
     cache = CacheSize()
     with peak_memory() as peak, load.model.register_forward_hook(cache) as hook:
         if method == "lqcd, compiled":
             hook.remove()
-        run()
-    starts = []
-    for _ in range(1 if ON_GPU or rehearsing else 3):
-        starts.append(FirstToken())
-        run(max_new_tokens=1, streamer=starts[-1])
-    sequences = benchmark.pedantic(run, rounds=1 if rehearsing else 2 if ON_GPU else 5)
-    prompt = (load.both if method == "naive batch of two" else load.neutral)["input_ids"].shape[1]
-    assert sequences.shape[1] == prompt + load.new_tokens
-    total, first = benchmark.stats["min"], min(start.seconds for start in starts)
-    figures = {
-        "prompt_tokens": prompt,
-        "new_tokens": load.new_tokens,
-        "total_s": total,
-        "first_token_s": first,
-        "per_token_ms": 1000 * (total - first) / (load.new_tokens - 1),
-        "tokens_per_s": rows * load.new_tokens / total,
-        "kv_MB": cache.most / 1e6 or None,
-        "peak_MB": peak[0] and peak[0] / 1e6,
-    }
-    record("generate", {"model": name, "B": rows, "method": method}, figures)
+        run(load, method)
+    return {"kv_MB": cache.most / 1e6 or None, "peak_MB": peak[0] and peak[0] / 1e6}
+
+
+def times(load, method):
+    """(total, to the first token). On a GPU a streamer syncs at each token, so it watches a short run of its own."""
+    first = FirstToken()
+    if ON_GPU:
+        run(load, method, max_new_tokens=1, streamer=first)
+    return run(load, method, streamer=None if ON_GPU else first), first.seconds
+
+
+def test_generate(benchmark, record, rehearsing, name, rows, group):
+    """A machine's speed drifts, so each time is divided by the plain one's in the same round."""
+    load, (methods, rounds) = workloads.load(name, rows, rehearsing), GROUPS[group]
+    run(load, "plain", max_new_tokens=2)  # pages the weights in
+    reported = ["plain", *methods] if group == "ours" else methods
+    sizes = {method: memory(load, method) for method in reported}
+    order, results = deque(["plain", *methods]), []
+
+    def one_round():
+        results.append({method: times(load, method) for method in order})
+        order.rotate()
+
+    benchmark.pedantic(one_round, rounds=1 if rehearsing else (1 if group == "peers" else 2) if ON_GPU else rounds)
+    for method in reported:
+        total, first = (median(result[method][part] for result in results) for part in (0, 1))
+        ratios = [result[method][0] / result["plain"][0] for result in results]
+        figures = {
+            "prompt_tokens": load.neutral["input_ids"].shape[1],
+            "new_tokens": load.new_tokens,
+            "time_ratio": median(ratios),
+            "lowest_ratio": min(ratios),
+            "highest_ratio": max(ratios),
+            "first_token_s": first,
+            "per_token_ms": 1000 * (total - first) / (load.new_tokens - 1),
+            "tokens_per_s": rows * load.new_tokens / total,
+        }
+        record("generate", {"model": name, "B": rows, "method": method}, figures | sizes[method])
