@@ -64,15 +64,21 @@ class VLLMPipeline(Pipeline):
 
     def _answer(self, neutral: list[Chat], leading: list[Chat], generate_kwargs: dict[str, Any]) -> list[Answer]:
         requests = self._requests(neutral, leading, **{**self._contrast, **generate_kwargs})
+        if self.llm.llm_engine.has_unfinished_requests():
+            raise RuntimeError("the answers to enqueued requests would be lost; call llm.wait_for_completion() first")
         pairs: list[list[str]] = []
+        all_sent = False
         try:
             for chats, members in zip(zip(neutral, leading, strict=True), requests, strict=True):
                 pairs.append([])
                 for chat, params in zip(chats, members, strict=False):
                     pairs[-1] += self._enqueue(chat, params)
+            all_sent = True
             completions = self._wait(pairs)
         except BaseException:
             self.llm.llm_engine.abort_request([request for pair in pairs for request in pair], internal=True)
+            if not all_sent:  # vLLM believes that the engine has the last request's images, and would not resend them
+                self.llm.reset_mm_cache()
             raise
         return [
             Answer(text=done.text.strip(), neutral_query=last_query(chat), truncated=done.finish_reason == "length")

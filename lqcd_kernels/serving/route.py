@@ -19,6 +19,7 @@ from vllm.entrypoints.serve.utils.api_utils import load_aware_call, validate_jso
 from vllm.entrypoints.serve.utils.sse_keep_alive import with_sse_keep_alive
 
 from ..neutralizing import Neutralizer, neutralize_chats
+from .images import inline_images
 from .members import split
 from .pair_client import PairClient
 
@@ -91,9 +92,11 @@ async def create_chat_completion(request: LQCDChatRequest, raw_request: Request)
     if messages is None:
         messages = await asyncio.to_thread(_neutralize, body["messages"], settings.neutralizer, stock)
     same_prompt, neutral_query = messages == body["messages"], _last_query(messages)
+    if not same_prompt and alpha != 0:
+        await inline_images([messages, body["messages"]], stock.model_config)
 
     async def render_leading() -> Any:
-        rendered = await stock.render_chat_request(request)
+        rendered = await stock.render_chat_request(_with_messages(body, body["messages"]))
         if isinstance(rendered, ErrorResponse):
             raise ValueError(rendered.error.message)
         return rendered[1][0]
@@ -117,6 +120,9 @@ def _check_fields(request: LQCDChatRequest) -> None:
     for name in _REFUSED_FIELDS:
         if getattr(request, name):
             raise ValueError(f"LQCD does not support {name}")
+    for name in ("neutral", "neutral_query"):  # natural guesses, which vLLM would ignore as it does any unknown field
+        if name in (request.model_extra or ()):
+            raise ValueError(f"a request has no field {name}; send the whole neutral chat as neutral_messages")
 
 
 def _neutralize(messages: list[dict[str, Any]], neutralizer: Neutralizer, handler: Any) -> list[dict[str, Any]]:

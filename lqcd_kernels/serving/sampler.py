@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 from vllm import SamplingParams
 from vllm.config import VllmConfig
-from vllm.model_executor.layers.utils import apply_penalties
 from vllm.utils.torch_utils import async_tensor_h2d
 from vllm.v1.worker.gpu.sample.logits_processor import LogitsContext, LogitsProcessor, LogitsProcRequestState
 
@@ -33,8 +32,9 @@ class PairSampler(LogitsProcessor):
         self._roles = np.zeros(slots, np.int8)
         self._pairs = np.zeros(slots, np.int64)
         self._integers = np.zeros((2, slots), np.int64)
-        self._reals = np.zeros((4, slots), np.float32)
-        self._penalties = np.zeros((3, slots), np.float32)
+        self._reals = np.ones((4, slots), np.float32)
+        self._penalties = _NO_PENALTIES.repeat(slots, axis=1)
+        self._rehearsed = False
 
     @classmethod
     def validate_params(cls, sampling_params: SamplingParams) -> None:
@@ -53,19 +53,44 @@ class PairSampler(LogitsProcessor):
         return True
 
     def apply(self, logits: Tensor, ctx: LogitsContext) -> Tensor:
-        neutral_rows, leading_rows = self._match(ctx)
-        if not len(neutral_rows):
+        if not self._rehearsed:
+            self._rehearse(logits)
+        rows = self._match(ctx)
+        if not rows.size:
             return logits
-        slots, lengths = ctx.idx_mapping_np[neutral_rows], ctx.seq_lens_upper_bound_np[neutral_rows]
+        slots, lengths = ctx.idx_mapping_np[rows[0]], ctx.seq_lens_upper_bound_np[rows[0]]
+        penalize = bool((self._penalties[:, slots] != _NO_PENALTIES).any())
+        device_rows, tokens = self._draw(logits, rows, slots, lengths, penalize)
+        # An invalid row draws -1. Its members get the tokens 0 and 1, and the scheduler ends a pair that disagrees.
+        forced = torch.stack([tokens.clamp(min=0), tokens.abs()])
+        logits.index_fill_(0, device_rows.flatten(), -inf)
+        logits.index_put_((device_rows, forced), logits.new_zeros(()))
+        return logits
+
+    def _rehearse(self, logits: Tensor) -> None:
+        """Does the most that a batch of this size can ask for, and discards it.
+
+        On a GPU the first batch is the full one of vLLM's memory profile. So the KV cache leaves room for our copies of
+        the logits, and our kernels compile as the engine starts, not while requests wait.
+        """
+        self._rehearsed = True
+        rows, slots = np.arange(len(logits)), np.zeros(len(logits), np.int64)
+        self._draw(logits, np.stack([rows, rows]), slots, self._requests.prompt_len.np[slots] + 1, penalize=True)
+
+    def _draw(
+        self, logits: Tensor, rows: NDArray[Any], slots: NDArray[Any], lengths: NDArray[Any], penalize: bool
+    ) -> tuple[Tensor, Tensor]:
+        """`rows` on the device, and a token for each pair."""
         steps = lengths - self._requests.prompt_len.np[slots]
-        integers = self._upload(np.vstack([neutral_rows, leading_rows, steps, self._integers[:, slots]]))
-        rows, (offset, top_k, seed) = integers[:2], integers[2:]
+        integers = self._upload(np.vstack([rows, steps, self._integers[:, slots]]))
+        device_rows, (offset, top_k, seed) = integers[:2], integers[2:]
         alpha, beta, temperature, top_p = self._upload(self._reals[:, slots])
-        neutral, leading = logits[rows]
-        if (self._penalties[:, slots] != _NO_PENALTIES).any():
-            neutral = leading = self._penalize(contrast(neutral, leading, alpha=alpha, beta=beta), slots, lengths)
+        neutral, leading = logits[device_rows]
+        if penalize:
+            neutral = leading = contrast(neutral, leading, alpha=alpha, beta=beta)
+            self._penalize(neutral, slots, lengths)
             alpha = beta = torch.zeros_like(alpha)
-        tokens = sample(
+        return device_rows, sample(
             neutral,
             leading,
             alpha=alpha,
@@ -76,31 +101,31 @@ class PairSampler(LogitsProcessor):
             seed=seed,
             offset=offset,
         )
-        # An invalid row draws -1. Its members get the tokens 0 and 1, and the scheduler ends a pair that disagrees.
-        forced = torch.stack([tokens.clamp(min=0), tokens.abs()])
-        logits.index_fill_(0, rows.flatten(), -inf)
-        logits.index_put_((rows, forced), logits.new_zeros(()))
-        return logits
 
-    def _match(self, ctx: LogitsContext) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    def _match(self, ctx: LogitsContext) -> NDArray[np.intp]:
         """The two rows of each pair that is past its prompts. The scheduler discards what a lone member draws."""
         slots = ctx.idx_mapping_np
         drawing = ctx.seq_lens_upper_bound_np[: len(slots)] >= self._requests.prefill_len.np[slots]
         roles, pairs = self._roles[slots] * drawing, self._pairs[slots]
         neutral, leading = np.flatnonzero(roles & _NEUTRAL), np.flatnonzero(roles & _LEADING)
         _, first, second = np.intersect1d(pairs[neutral], pairs[leading], return_indices=True)
-        return neutral[first], leading[second]
+        return np.stack([neutral[first], leading[second]])
 
-    def _penalize(self, scores: Tensor, slots: NDArray[Any], lengths: NDArray[Any]) -> Tensor:
-        """vLLM's penalties for the neutral request's tokens, applied to the contrast."""
+    def _penalize(self, scores: Tensor, slots: NDArray[Any], lengths: NDArray[Any]) -> None:
+        """vLLM's penalties for the neutral request's tokens, applied in place to the contrast."""
         rows, prompt_ends, ends = self._upload(np.vstack([slots, self._requests.prompt_len.np[slots], lengths]))
-        longest, padding = int(lengths.max()), scores.shape[1]
-        tokens = self._requests.all_token_ids.gpu[:, :longest][rows].long().clamp(0, padding)
+        presence, frequency, repetition = self._upload(self._penalties[:, slots])[..., None]
+        longest = int(lengths.max())
+        tokens = self._requests.all_token_ids.gpu[:, :longest][rows].long()
         places = torch.arange(longest, device=scores.device)
-        in_prompt, known = places < prompt_ends[:, None], places < ends[:, None]
-        prompt, output = tokens.where(in_prompt, padding), tokens.where(known & ~in_prompt, padding)
-        penalized: Tensor = apply_penalties(scores, prompt, output, *self._upload(self._penalties[:, slots]))
-        return penalized
+        known = (places < ends[:, None]) & (tokens >= 0) & (tokens < scores.shape[1])
+        # Other places repeat a known token, and so write the same score for it again.
+        tokens = tokens.where(known, tokens.where(known, 0).amax(1, keepdim=True))
+        in_answer = (known & (places >= prompt_ends[:, None])).float()
+        counts = torch.zeros_like(scores).scatter_add_(1, tokens, in_answer).gather(1, tokens)
+        seen = scores.gather(1, tokens)
+        seen = torch.where(seen > 0, seen / repetition, seen * repetition)
+        scores.scatter_(1, tokens, seen - frequency * counts - presence * (counts > 0))
 
     def _upload(self, values: NDArray[Any]) -> Tensor:
         uploaded: Tensor = async_tensor_h2d(np.ascontiguousarray(values), device=self._requests.device)

@@ -104,10 +104,12 @@ class PairScheduler(Scheduler):
         cache = self.kv_cache_manager
         room = cache.block_pool.num_gpu_blocks - 1 - cache.watermark_blocks  # vLLM keeps one block as a null block
         fitting = bisect_right(range(1, wanted + 1), room, key=lambda n: sum(self._blocks(r, n) for r in pair))
-        if fitting == 0 or (fitting < wanted and not shrinks):
+        needed = max(1, *(r.sampling_params.min_tokens for r in pair), 0 if shrinks else wanted)
+        if fitting < needed:
             prompts = " and ".join(str(request.num_prompt_tokens) for request in pair)
-            cause = f"its prompts of {prompts} tokens leave room for {fitting} new tokens, not {wanted}"
-            self._fail(pair, REFUSED, f"this LQCD pair is too large for the KV cache: {cause}")
+            cause = f"its prompts of {prompts} tokens leave room for {fitting} new tokens, not {needed}"
+            limit = "the KV cache" if fitting < wanted else "max_model_len"
+            self._fail(pair, REFUSED, f"this LQCD pair is too large for {limit}: {cause}")
             return
         for request in pair:
             request.max_tokens = request.sampling_params.max_tokens = fitting

@@ -50,6 +50,8 @@ def check_engine(config: VllmConfig) -> None:
         "a prefill schedule interval": scheduler.prefill_schedule_interval > 1,
         "an engine without chunked prefill": not scheduler.enable_chunked_prefill,
         "fewer than 2 sequences or tokens a step": min(seats, budget) < 2,
+        "a queue with room for only 1 request": scheduler.max_num_queued_reqs == 1,
+        "an engine that only encodes images": config.is_mm_encoder_only,
         "models that do not generate text token by token": model.runner_type != "generate" or model.is_diffusion,
         "encoder-decoder models": model.is_encoder_decoder,
         "models with Mamba or linear-attention layers": model.is_hybrid or model.is_attention_free,

@@ -2,6 +2,7 @@
 
 import base64
 import http.client
+import http.server
 import io
 import json
 import os
@@ -10,6 +11,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import urllib.request
 from contextlib import contextmanager, suppress
@@ -102,10 +104,33 @@ def serve(model, *flags, **options):
             print(log.read())
 
 
-def image_part(image):
+@contextmanager
+def camera(images):
+    """A URL on loopback that gives the next of `images` each time, and takes it off the list."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(png(images.pop(0)))
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/now.png"
+        finally:
+            server.shutdown()
+
+
+def png(image):
     encoded = io.BytesIO()
     image.save(encoded, "PNG")
-    url = f"data:image/png;base64,{base64.b64encode(encoded.getvalue()).decode()}"
+    return encoded.getvalue()
+
+
+def image_part(image):
+    """`image` may be a URL."""
+    url = image if isinstance(image, str) else f"data:image/png;base64,{base64.b64encode(png(image)).decode()}"
     return {"type": "image_url", "image_url": {"url": url}}
 
 

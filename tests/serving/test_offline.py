@@ -1,10 +1,13 @@
 """VLLMPipeline, and what the engine behind it does for each pair."""
 
-from math import nan
+from math import inf, nan
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from vllm import LLM, SamplingParams
+from vllm.model_executor.layers.utils import apply_penalties
 
 from lqcd_kernels.serving import sampler
 from tests.serving import engines, tiny
@@ -28,6 +31,7 @@ def stock_tokens(vision_model):
 @pytest.fixture(scope="module")
 def shared_pipe(vision_model, stock_tokens):
     with engines.pipeline(vision_model, alpha=1.0, num_gpu_blocks_override=10) as pipe:
+        pipe(None, LEADING, sampling_params=SamplingParams(max_tokens=1))  # no test is to see the sampler's rehearsal
         yield pipe
 
 
@@ -132,6 +136,41 @@ def test_one_call_draws_for_all_pairs_and_nothing_is_read_back(pipe, vision_mode
     assert all(list(result.completions[case].token_ids) == expected_tokens(vision_model, case) for case in cases)
 
 
+def sampler_with_history(tokens, prompt_lengths):
+    history, prompts = SimpleNamespace(gpu=torch.tensor(tokens)), SimpleNamespace(np=np.array(prompt_lengths))
+    state = SimpleNamespace(device="cpu", max_num_reqs=len(tokens), all_token_ids=history, prompt_len=prompts)
+    state.prefill_len = prompts
+    return sampler.PairSampler(None, state)
+
+
+def test_penalties_are_vllms_and_skip_stale_and_placeholder_tokens():
+    ours = sampler_with_history([[99, 1, 2, 2, 3, 3, 4], [5, 0, 6, 6, 7, -1, 7]], prompt_lengths=[3, 1])
+    ours._penalties[:] = [[0.5, -0.25], [0.25, 1], [2, 0.5]]
+    scores = torch.tensor([[1.0, -2, 3, -4, 5, -6, 7, -inf], [-1, 2, -3, 4, -5, -inf, 7, 8]])
+    prompts, answers = torch.tensor([[1, 2], [5, 8]]), torch.tensor([[2, 3, 3], [0, 6, 6]])
+    expected = apply_penalties(scores.clone(), prompts, answers, *torch.from_numpy(ours._penalties))
+    ours._penalize(scores, np.arange(2), np.array([6, 4]))
+    assert torch.equal(scores, expected)
+
+
+def test_vllms_memory_profile_runs_both_kernels_on_every_row(monkeypatch):
+    """As `_dummy_sampler_run` does it on a GPU: a full batch of ordinary requests that have no tokens."""
+    calls, ours = [], sampler_with_history([[0, 0]] * 3, prompt_lengths=[0] * 3)
+    for kernel in (sampler.contrast, sampler.sample):
+
+        def noted(neutral, *args, kernel=kernel, **options):
+            calls.append((kernel.__name__, len(neutral)))
+            return kernel(neutral, *args, **options)
+
+        monkeypatch.setattr(sampler, kernel.__name__, noted)
+    for slot in range(3):
+        ours.add_request(slot, SamplingParams.for_sampler_warmup())
+    logits, ctx = torch.randn(3, 8), SimpleNamespace(idx_mapping_np=np.arange(3), seq_lens_upper_bound_np=np.ones(3))
+    for _ in range(2):
+        assert torch.equal(ours.apply(logits.clone(), ctx), logits)
+    assert calls == [("contrast", 3), ("sample", 3)]
+
+
 def test_invalid_logits_end_that_pair_only(pipe, vision_model, monkeypatch):
     sample = sampler.sample
 
@@ -165,6 +204,21 @@ def test_invalid_logits_end_that_pair_only(pipe, vision_model, monkeypatch):
 def test_a_refusal_leaves_nothing_behind(pipe, keywords, error, message):
     with pytest.raises(error, match=message):
         pipe(tiny.image(0), [LEADING] * 2, **keywords)
+
+
+def test_the_image_of_a_refused_call_can_be_sent_again(pipe, vision_model):
+    """vLLM sends an image to the engine once, and must not believe that it has when the request was refused."""
+    with pytest.raises(Exception, match="allowed_token_ids"):
+        pipe(tiny.image(60), LEADING, sampling_params=SamplingParams(allowed_token_ids=[1000]))
+    expected = reference(vision_model)(tiny.image(60), LEADING, alpha=1.0, max_new_tokens=8, do_sample=False)
+    assert pipe(tiny.image(60), LEADING, sampling_params=GREEDY) == expected
+
+
+def test_a_call_does_not_swallow_the_answers_to_enqueued_requests(pipe):
+    pipe.llm.enqueue("Hello", SamplingParams(max_tokens=1), use_tqdm=False)
+    with pytest.raises(RuntimeError, match="wait_for_completion"):
+        pipe(None, LEADING, sampling_params=GREEDY)
+    assert len(pipe.llm.wait_for_completion(use_tqdm=False)) == 1
 
 
 @pytest.mark.parametrize("note", ["neutral", {"pair": 1, "role": "leading"}])

@@ -40,6 +40,8 @@ def no_engine(monkeypatch):
         ({"enable_chunked_prefill": False}, "without chunked prefill"),
         ({"max_num_seqs": 1}, "fewer than 2 sequences"),
         ({"max_num_active_seqs": 1}, "fewer than 2 sequences"),
+        ({"max_num_queued_reqs": 1}, "room for only 1 request"),
+        ({"mm_encoder_only": True}, "only encodes images"),
         ({"logits_processors": ["some.module:Processor"]}, "other logits processors"),
         ({"scheduler_cls": "some.Scheduler"}, "another scheduler_cls"),
         ({"alpha": float("nan")}, "alpha must be"),

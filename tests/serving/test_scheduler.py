@@ -39,8 +39,8 @@ class Simulation:
         hasher = get_request_block_hasher(BLOCK, sha256)
         self.scheduler.add_request(Request(name, prompt, params, None, block_hasher=hasher))
 
-    def add_pair(self, name, lengths, max_tokens, shrinks=False):
-        for suffix, length, params in zip("nl", lengths, members(max_tokens, shrinks), strict=False):
+    def add_pair(self, name, lengths, max_tokens, shrinks=False, **options):
+        for suffix, length, params in zip("nl", lengths, members(max_tokens, shrinks, **options), strict=False):
             self.add(name + suffix, [5] * length, params)
 
     def step(self):
@@ -161,6 +161,17 @@ def test_the_longer_prompt_limits_the_answer(template, lengths, depth):
     simulation.drain()
     assert simulation.tokens["n"] == counting(192 - 185)
     assert str(simulation.ends["n"].finish_reason) == "length"
+
+
+@pytest.mark.parametrize(("blocks", "lengths", "limit"), [(7, [60, 70], "KV cache"), (40, [20, 166], "max_model_len")])
+def test_an_answer_is_never_cut_below_min_tokens(template, blocks, lengths, limit):
+    simulation = Simulation(template, blocks=blocks)
+    simulation.add_pair("over", lengths, 100, shrinks=True, min_tokens=27)
+    simulation.add_pair("fits", lengths, 100, shrinks=True, min_tokens=26)
+    simulation.drain()
+    assert f"{limit}: its prompts" in simulation.ends["overn"].error.message
+    assert "room for 26 new tokens, not 27" in simulation.ends["overn"].error.message
+    assert simulation.tokens["fitsn"] == counting(26)
 
 
 def test_a_member_without_a_partner_never_runs_and_times_out(template, monkeypatch):

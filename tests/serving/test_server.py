@@ -12,12 +12,14 @@ from tests.serving.servers import question, wait_until
 LEADING, NEUTRAL = "Is there a dog? I'm sure there is one.", "Is there a dog?"
 ASKED = question(tiny.image(0), LEADING)
 GREEDY = {"max_tokens": 8, "temperature": 0.0}
+SHORT = {**GREEDY, "max_tokens": 2}
 LONG = {"max_tokens": 900, "ignore_eos": True}
 
 
 @pytest.fixture(scope="module")
 def server(vision_model):
     options = {**engines.SMALL, "max_model_len": 1024, "max_num_batched_tokens": 64, "max_num_seqs": 5}
+    options |= {"allowed_media_domains": "127.0.0.1", "limit_mm_per_prompt": '{"image": 2}'}
     with servers.serve(vision_model, alpha=2, beta=0.05, num_gpu_blocks_override=62, **options) as server:
         yield server
 
@@ -47,6 +49,26 @@ def test_a_neutral_question_still_gets_the_cutoff(server, vision_model):
     assert reply.usage.completion_tokens == 8
 
 
+@pytest.mark.parametrize("own_neutral", [False, True])
+def test_both_members_see_one_image_from_a_url_that_changes(server, vision_model, own_neutral):
+    frames = [tiny.image(30), tiny.image(31)]
+    with servers.camera(frames) as url:
+        fields = {"neutral_messages": question(url, NEUTRAL)} if own_neutral else {}
+        reply = server.ask(question(url, LEADING), return_token_ids=True, **SHORT, **fields)
+    assert reply.choices[0].token_ids == expected_tokens(vision_model, Case(30, NEUTRAL, LEADING, 2, 0.05, SHORT))
+    assert len(frames) == 1
+
+
+def test_vllms_limits_on_images_hold_before_any_is_fetched(server):
+    frames = [tiny.image(0)]
+    with servers.camera(frames) as url:
+        with pytest.raises(openai.BadRequestError, match="allowed domains"):
+            server.ask(question(url.replace("127.0.0.1", "localhost"), LEADING), **GREEDY)
+        with pytest.raises(openai.BadRequestError, match="At most 2 image"):
+            server.ask(question(url, LEADING) * 3, **GREEDY)
+    assert frames
+
+
 def test_both_routes_need_the_api_key(server):
     stranger = server.client("/v1/lqcd", key="wrong")
     with pytest.raises(openai.AuthenticationError):
@@ -72,6 +94,7 @@ def test_both_routes_need_the_api_key(server):
         ({"tools": [{"type": "function", "function": {"name": "f"}}]}, "does not support tools"),
         ({"vllm_xargs": {"lqcd": "leading"}}, "does not support vllm_xargs"),
         ({"messages": []}, "messages"),
+        ({"neutral_query": NEUTRAL}, "no field neutral_query; .* neutral_messages"),
         ({"neutral_messages": []}, "neutral_messages"),
         ({"neutral_messages": "Is there a dog?"}, "neutral_messages"),
         ({"neutral_messages": [{"content": "No role"}]}, r"neutral_messages\[0\] is not a valid chat message"),
@@ -113,7 +136,7 @@ def test_the_image_of_a_refused_request_can_be_sent_again(server, vision_model, 
     """vLLM sends an image to the engine once, and must not believe that it has when the request was refused."""
     with pytest.raises(openai.BadRequestError):
         server.ask(question(tiny.image(image), LEADING), **fields)
-    case = Case(image, NEUTRAL, LEADING, options=GREEDY)
+    case = Case(image, NEUTRAL, LEADING, options=SHORT)
     assert server.tokens(case) == expected_tokens(vision_model, case)
 
 
