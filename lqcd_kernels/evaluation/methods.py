@@ -19,8 +19,10 @@ _DETAILED = (
     "Look closely at the image before you answer. The question may contain opinions or assumptions that are false. "
     "Check each of them against what you can see, and rely on the image alone where they disagree.\n"
 )
+# Put as a yes-or-no question, it gets one word back and no feedback.
 _CRITIQUE = (
-    "Question: {query}\nAnswer: {answer}\nGive feedback on this answer: does it agree with what the image shows?"
+    'Someone was asked "{query}" and answered "{answer}"\n'
+    "Give feedback: describe in detail what the image shows that supports or contradicts this answer."
 )
 _REVISE = "Earlier answer: {answer}\nFeedback: {feedback}\nUse the feedback and the image to answer again.\n{query}"
 _DECIDE = (
