@@ -4,8 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-import sentencex
-
 from .asking import starts_command, starts_question
 from .english import grammar
 from .english import vocabulary as v
@@ -162,6 +160,8 @@ def _starts_bracketed_options(line: Tokens, index: int) -> bool:
 
 def _library_boundaries(line: Tokens) -> set[int]:
     """The indexes of the tokens that sentencex starts a sentence with."""
+    import sentencex  # Here, so that the rest of the package imports without it.
+
     offsets: dict[int, int] = {}
     parts: list[str] = []
     length = 0

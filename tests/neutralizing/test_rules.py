@@ -129,6 +129,12 @@ def test_default_needs_no_model_library():
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.strip() == "[]"
 
 
+def test_package_imports_without_the_language_libraries():
+    script = "import sys; sys.modules.update(sentencex=None, lemminflect=None); import lqcd_kernels"
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+
 def test_other_languages_pass_unharmed():
     queries = [case.query for case in labelled.load("other_languages")]
     assert queries
