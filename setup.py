@@ -11,6 +11,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from setuptools import Extension, setup
@@ -53,7 +54,7 @@ class BuildLibraries(build_ext):
     def get_ext_filename(self, fullname: str) -> str:
         return str(Path(*fullname.split("."))) + ".so"
 
-    def build_extension(self, ext: Extension) -> None:
+    def build_library(self, ext: Extension) -> bool:
         name = ext.name.rpartition("_")[2]
         target = Path(self.get_ext_fullpath(ext.name))
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -61,21 +62,22 @@ class BuildLibraries(build_ext):
         for command in COMMANDS[name]():
             try:
                 subprocess.run([*command, *ext.sources, "-o", str(target)], check=True)
-                return
+                return True
             except (OSError, subprocess.CalledProcessError) as error:
                 self.warn(str(error))
-        if name in os.environ.get("LQCD_REQUIRE", "").split(","):
-            raise SystemExit(f"error: the {name} kernel could not be built, and LQCD_REQUIRE asks for it")
         self.warn(f"the {name} kernel was not built")
+        return False
 
     def run(self) -> None:
         # The stock method first looks for the compiler that built Python, and gives up without it.
         inplace, self.inplace = self.inplace, False
-        for ext in self.extensions:
-            self.build_extension(ext)
+        with ThreadPoolExecutor() as pool:
+            built = dict(zip(COMMANDS, pool.map(self.build_library, self.extensions), strict=True))
         self.inplace = inplace
         if inplace:
             self.copy_extensions_to_source()
+        if missing := [name for name in os.environ.get("LQCD_REQUIRE", "").split(",") if built.get(name) is False]:
+            raise SystemExit(f"error: the {missing[0]} kernel could not be built, and LQCD_REQUIRE asks for it")
 
 
 class WheelForAnyPython(bdist_wheel):

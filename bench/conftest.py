@@ -1,5 +1,7 @@
 """Gathers each benchmark's figures; at the end prints their tables, saves them and draws the plot."""
 
+import signal
+
 import pytest
 
 from bench import records, tables
@@ -8,6 +10,7 @@ _ROWS = pytest.StashKey[dict]()
 
 
 def pytest_addoption(parser):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it as ignored
     parser.addoption("--rehearse", action="store_true", help="run at toy sizes to try the code, and save nothing")
     parser.addoption("--headline", action="store_true", help="only the sampler's cases that have targets")
     parser.addoption("--no-save", action="store_true", help="print the tables only")
@@ -34,8 +37,7 @@ def pytest_terminal_summary(terminalreporter, config):
         rehearsal = config.getoption("--rehearse")
         terminalreporter.section(section + " (a rehearsal at toy sizes: these are not results)" * rehearsal)
         terminalreporter.line(tables.render(section, list(rows.values())))
-        # A selection would replace the whole run's figures with a few.
-        if not (rehearsal or config.getoption("--no-save") or config.getoption("keyword")):
+        if not (rehearsal or config.getoption("--no-save")):
             path = records.save(section, list(rows.values()))
             terminalreporter.line(f"saved {path}")
             if section == "sampler":

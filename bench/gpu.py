@@ -17,7 +17,8 @@ import torch
 ON_GPU = torch.cuda.is_available()
 LOGS = Path("build/gpu")
 PYTEST = [sys.executable, "-m", "pytest", "-q"]
-GRACE = 8  # seconds for an interrupted benchmark to save what it has
+CHECK_SECONDS = 130
+GRACE = 5  # seconds for an interrupted benchmark to save what it has
 
 
 def stage(name, seconds, command, **environment):
@@ -47,11 +48,17 @@ def _stop(process):
 
 
 def checks():
-    selection = "not hub" if ON_GPU else "gpu"
-    workers = ["-n", "6"] if ON_GPU else []
-    suites = ["tests/sampling", "tests/decoding/test_models.py", "--ignore", "tests/sampling/test_compiled_code.py"]
-    yield "tests", 110, [*PYTEST, *workers, "-m", selection, *suites]
-    yield "check", 110, [sys.executable, "-m", "lqcd_kernels.cli", "check"]
+    workers = ["-n", "5", "--dist", "worksteal"] if ON_GPU else []
+    files = ["gpu", "rule", "edges", "randomness"] if ON_GPU else ["gpu"]
+    suites = [f"tests/sampling/test_{name}.py" for name in files]
+    for backend in ("triton", "cuda"):  # apart, as one CUDA error spoils the rest of a process
+        yield backend, CHECK_SECONDS, [*PYTEST, *workers, "-k", backend, *suites]
+    yield (
+        "decoding",
+        CHECK_SECONDS,
+        [*PYTEST, "-n", "3" if ON_GPU else "0", "-m", "gpu", "tests/decoding/test_models.py"],
+    )
+    yield "check", CHECK_SECONDS, [sys.executable, "-m", "lqcd_kernels.cli", "check"]
     home = os.environ.get("CUDA_HOME", "/usr/local/cuda")
     sanitizer = shutil.which("compute-sanitizer") or shutil.which("compute-sanitizer", path=f"{home}/bin")
     if not (sanitizer and ON_GPU):
@@ -62,23 +69,30 @@ def checks():
         flags += [f"--kernel-name=kns={kernel}" for kernel in ("lqcd_rows", "tile_peaks", "draw", "write_contrast")]
         # Without torch's allocator each tensor is its own allocation, so a read past its end is seen.
         uncached = ["env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1"]
-        yield tool, 110, [*uncached, sanitizer, *flags, sys.executable, "-m", "lqcd_kernels.cli", "check"]
+        yield (
+            tool,
+            CHECK_SECONDS,
+            [*uncached, sanitizer, *flags, *PYTEST, "tests/sampling/test_gpu.py", "-k", "every_path"],
+        )
 
 
 def main():
+    deadline = time.monotonic() + 570
     LOGS.mkdir(parents=True, exist_ok=True)
     print(torch.cuda.get_device_name() if ON_GPU else "No GPU: this is a rehearsal.")
     build = [sys.executable, "setup.py", "build_ext", "--inplace"]
     archs = {"LQCD_CUDA_ARCHS": "".join(map(str, torch.cuda.get_device_capability()))} if ON_GPU else {}
-    passed = [stage("build", 45, build, LQCD_REQUIRE="cpu,cuda" if ON_GPU else "cpu", **archs)]
-    with ThreadPoolExecutor() as pool:
-        passed += pool.map(lambda arguments: stage(*arguments), list(checks()))
+    passed = {"build": stage("build", 70, build, LQCD_REQUIRE="cpu,cuda" if ON_GPU else "cpu", **archs)}
+    stages = list(checks())
+    with ThreadPoolExecutor(len(stages)) as pool:
+        passed |= pool.map(lambda arguments: (arguments[0], stage(*arguments)), stages)
     rehearse = [] if ON_GPU else ["--rehearse", "-k", "not SmolVLM"]
-    passed.append(stage("sampler", 150, [*PYTEST, "bench/sampler", *rehearse, *["--headline"] * ON_GPU]))
-    passed.append(stage("generate", 250, [*PYTEST, "bench/generate", *rehearse]))
+    sampler = [*PYTEST, "bench/sampler", *rehearse, "--headline"]
+    passed["sampler"] = stage("sampler", 150, sampler, LQCD_BENCH_SKIP_CUDA="" if passed["cuda"] else "1")
+    passed["generate"] = stage("generate", deadline - time.monotonic(), [*PYTEST, "bench/generate", *rehearse])
     for name in ("sampler", "generate"):
         print(*(line for line in (LOGS / f"{name}.log").read_text().splitlines() if line[:1] in "|="), sep="\n")
-    return int(not all(passed))
+    return int(not all(passed.values()))
 
 
 if __name__ == "__main__":

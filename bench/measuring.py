@@ -19,29 +19,21 @@ def synchronize():
         torch.cuda.synchronize()
 
 
-class Stopwatch:
-    """A timer for pytest-benchmark that advances only by what its methods measure."""
+def elapsed_on_host(work):
+    """Does not wait for what `work` left queued on a GPU."""
+    synchronize()
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
 
-    def __init__(self):
-        self.seconds = 0.0
 
-    def __call__(self):
-        return self.seconds
-
-    def host(self, work):
-        """Does not wait for what `work` left queued on a GPU."""
-        synchronize()
-        start = time.perf_counter()
-        work()
-        self.seconds += time.perf_counter() - start
-
-    def events(self, work):
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        start.record()
-        work()
-        end.record()
-        end.synchronize()
-        self.seconds += start.elapsed_time(end) / 1000
+def elapsed_on_gpu(work):
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    start.record()
+    work()
+    end.record()
+    end.synchronize()
+    return start.elapsed_time(end) / 1000
 
 
 @contextlib.contextmanager

@@ -33,9 +33,17 @@ def save(section, rows):
     path = FOLDER / f"{re.sub('[^a-z0-9]+', '-', name.lower()).strip('-')}.json"
     results = json.loads(path.read_text()) if path.exists() else {"hardware": name}
     rows = [{key: float(f"{v:.4g}") if isinstance(v, float) else v for key, v in row.items()} for row in rows]
-    results[section] = {"date": str(datetime.date.today()), "versions": versions(), "rows": rows}
+    run = {"date": str(datetime.date.today()), "versions": versions()}
+    # A partial run keeps the other rows of the same day and versions.
+    if run.items() <= results.get(section, {}).items():
+        rows = list({_case(row): row for row in results[section]["rows"] + rows}.values())
+    results[section] = {**run, "rows": rows}
     # A line for each row keeps diffs readable.
     text = re.sub(r"\{[^{}]*\}", lambda match: " ".join(match[0].split()), json.dumps(results, indent=1))
     FOLDER.mkdir(exist_ok=True)
     path.write_text(text + "\n")
     return path
+
+
+def _case(row):
+    return tuple(value for key, value in row.items() if isinstance(value, str) or key in ("B", "V", "requests"))

@@ -21,7 +21,7 @@ def render(section, rows):
 
 def _sampler(rows):
     for row in rows:
-        if ours := row.get("lqcd_us"):
+        if (ours := row.get("lqcd_us")) and floor(row) < inf:
             case = {key: row[key] for key in ("B", "V", "dtype", "logits", "mode", "clock")}
             speedups = {f"{peer} / lqcd": row[f"{peer}_us"] / ours for peer in PEERS if f"{peer}_us" in row}
             scratch = {"scratch bytes": row["lqcd_scratch_bytes"]} if "lqcd_scratch_bytes" in row else {}

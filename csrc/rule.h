@@ -25,7 +25,7 @@ struct Rule {
     const float beta = call.beta.at(row), temperature = call.temperature.at(row);
     const int64_t k = call.top_k.at(row);
     valid = alpha >= 0 && alpha < kInfinity && beta >= 0 && beta <= 1 && temperature >= 0 &&
-            temperature < kInfinity && k >= 0 && top_p > 0 && top_p <= 1;
+            temperature < kInfinity && k >= 0 && top_p > 0 && top_p <= 1 && call.offset.at(row) >= 0;
     // Libraries disagree in the last bit of logf; rounding a double makes the head the same everywhere.
     log_beta = static_cast<float>(log(static_cast<double>(beta)));
     inverse_temperature = smaller(1.0f / temperature, FLT_MAX);

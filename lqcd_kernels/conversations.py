@@ -26,7 +26,7 @@ class ChatBuilder:
         self._images: dict[Any, Image.Image] = {}
 
     def build(self, image: Any, query: Any) -> Chat:
-        """`image`, which may be None or a list, goes at the start of the first user message."""
+        """`image`, which may be None or a list, fills empty image parts, or else opens the first user message."""
         messages = [{"role": "user", "content": query}] if isinstance(query, str) else query
         if not isinstance(messages, (list, tuple)) or not all(isinstance(m, Mapping) and "role" in m for m in messages):
             raise TypeError("a query must be a string, or a list of messages that each have a 'role' and a 'content'")
@@ -34,8 +34,14 @@ class ChatBuilder:
         if not last_query(chat).strip():
             raise ValueError("the query is empty")
         images = [] if image is None else image if isinstance(image, (list, tuple)) else [image]
-        first = next(message for message in chat if message["role"] == "user")
-        first["content"][:0] = [self._image_part(source) for source in images]
+        parts = [self._image_part(source) for source in images]
+        slots = [part for message in chat for part in message["content"] if part == {"type": "image"}]
+        if not slots:
+            next(message for message in chat if message["role"] == "user")["content"][:0] = parts
+        elif len(slots) != len(parts):
+            raise ValueError(f"the chat has {len(slots)} image parts without an image, and {len(parts)} were given")
+        for slot, part in zip(slots, parts, strict=False):
+            slot.update(part)
         return chat
 
     def _parts(self, content: Any) -> list[dict[str, Any]]:
@@ -51,7 +57,7 @@ class ChatBuilder:
         if part.get("type") in ("image", "image_url"):
             source = next((part[key] for key in ("image", "url", "path", "image_url") if key in part), None)
             if source is None:
-                raise ValueError("an image part needs its image, under 'image', 'url' or 'path'")
+                return {"type": "image"}
             return self._image_part(source.get("url") if isinstance(source, Mapping) else source)
         raise ValueError(f"a message part must be text or an image; this one has the type {part.get('type')!r}")
 

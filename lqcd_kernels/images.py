@@ -7,6 +7,7 @@ import os
 import urllib.request
 from http.client import HTTPException
 
+import numpy
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 ImageSource = str | os.PathLike[str] | Image.Image
@@ -49,6 +50,10 @@ def _open(source: ImageSource) -> Image.Image:
 def _opaque(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I;16"):  # a plain conversion would clip nearly all of it to white
         return image.convert("I").point(lambda value: value / 257)
+    if image.mode in ("I", "F"):  # these have no fixed white, so take the lowest usual one that fits
+        brightest = float(numpy.nanmax(image))
+        white = next(limit for limit in (1, 255, 65535, brightest) if brightest <= limit)
+        return image.point(lambda value: value * (255 / white))
     if not image.has_transparency_data:
         return image
     image = ImageOps.exif_transpose(image).convert("RGBA")

@@ -20,22 +20,28 @@ def load_model(
 ) -> Any:
     """A vision-language or text-only model. The device "auto" spreads it with accelerate's device_map."""
     import transformers
+    from safetensors import SafetensorError
 
     spread = device == "auto"
     device = _choose_device(None if spread else device)
     dtype = _choose_dtype(dtype, device)
     name = os.path.expanduser(name)
+    if name.startswith((".", os.sep)) and not os.path.isdir(name):
+        raise ValueError(f"cannot load the model {name!r}: there is no such folder")
     try:
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
     except (OSError, ValueError) as error:
-        raise ValueError(f"cannot load the model {name!r}: {_first_line(error)}") from error
+        raise ValueError(f"cannot load the model {name!r}: check its name. {_first_line(error)}") from error
     if type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
         loader = transformers.AutoModelForImageTextToText
     elif type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
         loader = transformers.AutoModelForCausalLM
     else:
         raise ValueError(f"the model {name!r} is a {config.model_type}, which cannot generate text")
-    model = loader.from_pretrained(name, config=config, dtype=dtype, device_map="auto" if spread else None)
+    try:
+        model = loader.from_pretrained(name, config=config, dtype=dtype, device_map="auto" if spread else None)
+    except (OSError, SafetensorError) as error:
+        raise ValueError(f"cannot load the model {name!r}: bad or missing weights. {_first_line(error)}") from error
     return model if spread else model.to(device)
 
 

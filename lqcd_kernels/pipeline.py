@@ -91,7 +91,7 @@ class Pipeline:
         batch = is_batch(query)
         queries = list(query) if batch else [query]
         images = list(image) if batch and isinstance(image, (list, tuple)) else [image] * len(queries)
-        neutrals = list(neutral) if batch and is_batch(neutral) else [neutral] * len(queries)
+        neutrals = [None] * len(queries) if neutral is None else list(neutral) if is_batch(neutral) else [neutral]
         for name, values in (("images", images), ("neutral queries", neutrals)):
             if len(values) != len(queries):
                 raise ValueError(f"there are {len(queries)} queries but {len(values)} {name}")

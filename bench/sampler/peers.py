@@ -74,14 +74,30 @@ def _race(neutral, leading, alpha, log_beta):
     return (weights / torch.empty_like(weights).exponential_()).argmax(-1)
 
 
+def _best_tiles(neutral, leading, alpha, log_beta, count):
+    """(z, tokens) of the `count` tiles with the highest z. Computing z again spares a [B, V] temporary."""
+    neutral, leading = _tiled(neutral), _tiled(leading)
+    cutoff = neutral.float().amax((1, 2), keepdim=True) + log_beta
+
+    def z(n, other):
+        n, other = n.float(), other.float()
+        return ((1 + alpha) * n - alpha * other).where((n >= cutoff) & (n > -inf), -inf)
+
+    tiles = z(neutral, leading).amax(-1).topk(count).indices
+    rows = torch.arange(len(neutral), device=neutral.device)[:, None]
+    tokens = tiles[..., None] * TILE + torch.arange(TILE, device=neutral.device)
+    return z(neutral[rows, tiles], leading[rows, tiles]).flatten(1), tokens.flatten(1)
+
+
 def _greedy(neutral, leading, alpha, log_beta, *_):
-    z = _tiled(_contrast(neutral, leading, alpha, log_beta))
-    tile = z.amax(-1).argmax(-1)
-    return tile * TILE + z[torch.arange(len(z), device=z.device), tile].argmax(-1)
+    z, tokens = _best_tiles(neutral, leading, alpha, log_beta, 1)
+    return tokens.gather(1, z.argmax(-1, keepdim=True))[:, 0]
 
 
 def _among_top_k(neutral, leading, alpha, log_beta, top_k, top_p):
-    ranked, tokens = _contrast(neutral, leading, alpha, log_beta).topk(top_k)
+    z, tokens = _best_tiles(neutral, leading, alpha, log_beta, top_k)
+    ranked, places = z.topk(top_k)
+    tokens = tokens.gather(1, places)
     weights = ranked.softmax(-1)
     kept = weights * (weights.cumsum(-1) - weights < top_p)
     return tokens.gather(1, _draw(kept)[:, None])[:, 0]

@@ -4,6 +4,10 @@
 #include <thread>
 #include <vector>
 
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
 #include "tiled_head.h"
 
 namespace lqcd {
@@ -71,18 +75,18 @@ int64_t usable_variants() { return 1; }
 // With OpenMP these are the threads that torch already keeps spinning; a pool of our own would compete with them.
 template <class Work>
 void on_threads(int threads, Work work) {
-  if (threads == 1) return work();
+  if (threads == 1) return work(0);
 #ifdef _OPENMP
 #pragma omp parallel num_threads(threads)
-  work();
+  work(omp_get_thread_num());
 #else
   struct Joining : std::vector<std::thread> {
     ~Joining() {
       for (std::thread& thread : *this) thread.join();
     }
   } others;
-  for (int i = 1; i < threads; ++i) others.emplace_back(work);
-  work();
+  for (int i = 1; i < threads; ++i) others.emplace_back(work, i);
+  work(0);
 #endif
 }
 
@@ -94,14 +98,20 @@ void run(const Call& call, int threads, const Variant& variant) {
   std::vector<Scratch> scratch;
   for (int64_t worker = 0; worker < workers; ++worker) scratch.emplace_back(call.vocabulary);
   const int64_t rows_per_claim = std::max<int64_t>(1, kLogitsWorthAThread / 4 / call.vocabulary);
-  std::atomic<int64_t> next_worker{0}, next_row{0};
+  // A thread starts on the block of rows that torch's loops give it, which its cache may hold, then helps the others.
+  const int64_t block = (call.rows + workers - 1) / workers;
+  struct alignas(64) Progress {
+    std::atomic<int64_t> rows{0};
+  };
+  std::vector<Progress> claimed(workers);
   // Always the whole team, even for fewer rows: OpenMP ends and restarts threads whenever the team's size changes.
-  on_threads(threads, [&] {
-    const int64_t worker = next_worker++;
-    if (worker >= workers) return;
-    for (int64_t first; (first = next_row.fetch_add(rows_per_claim)) < call.rows;) {
-      for (int64_t row = first; row < std::min(first + rows_per_claim, call.rows); ++row) {
-        variant.run_row(call, row, scratch[worker]);
+  on_threads(threads, [&](int64_t worker) {
+    for (int64_t turn = 0; turn < workers && worker < workers; ++turn) {
+      const int64_t owner = (worker + turn) % workers, end = std::min(call.rows, (owner + 1) * block);
+      for (int64_t first; (first = owner * block + claimed[owner].rows.fetch_add(rows_per_claim)) < end;) {
+        for (int64_t row = first; row < std::min(first + rows_per_claim, end); ++row) {
+          variant.run_row(call, row, scratch[worker]);
+        }
       }
     }
   });

@@ -78,8 +78,7 @@ class TiledHead {
     for (int32_t span = 0; span * kSpan < vocabulary_; ++span) {
       if (span_peaks_[span] < cutoff) continue;
       for (int32_t start = span * kSpan; start < std::min(vocabulary_, (span + 1) * kSpan); start += kTile) {
-        tiles_[tile_count_] = {start, kInfinity};
-        tile_count_ += peak_from<kTile>(start) >= cutoff;
+        if (peak_from<kTile>(start) >= cutoff) tiles_[tile_count_++] = {start, kInfinity};
       }
     }
     return rule.accepts(peak);

@@ -43,6 +43,8 @@ def run(args: argparse.Namespace) -> None:
     for name, text in (("query", args.query), ("neutral query", args.neutral)):
         if text is not None and not text.strip():
             raise ValueError(f"the {name} is empty")
+    if args.endpoint_url and "endpoint" not in args.neutralizer:
+        raise ValueError("--endpoint-url needs --neutralizer endpoint or rules+endpoint")
     settings: dict[str, Any] = {"max_new_tokens": args.max_new_tokens}
     if args.seed is not None:
         settings["seed"] = check_integer("seed", args.seed)
@@ -79,6 +81,10 @@ def _streamer(processor: Any, label: str) -> Any:
 
     class Labelled(TextStreamer):
         started = False
+
+        def end(self) -> None:
+            if not self.next_tokens_are_prompt:  # or else it failed before it began
+                super().end()
 
         def on_finalized_text(self, text: str, stream_end: bool = False) -> None:
             if not self.started and (text.strip() or stream_end):

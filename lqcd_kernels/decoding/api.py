@@ -32,9 +32,12 @@ def generate(
     """
     from . import compat
 
-    compat.require_generate_support()
-    from . import generation
+    try:
+        compat.require_generate_support()
+        from . import generation
 
-    return generation.generate(
-        model, neutral_inputs, leading_inputs, alpha=alpha, beta=beta, seed=seed, **generate_kwargs
-    )
+        inputs = neutral_inputs, leading_inputs
+        return generation.generate(model, *inputs, alpha=alpha, beta=beta, seed=seed, **generate_kwargs)
+    finally:
+        if (streamer := generate_kwargs.get("streamer")) is not None:
+            streamer.end()  # after an error too, or whoever reads from it would wait forever

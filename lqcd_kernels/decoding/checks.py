@@ -57,7 +57,7 @@ def check_config(config: Any, unused: Mapping[str, Any]) -> None:
         if (value := getattr(config, name, None)) not in harmless:
             raise ValueError(f"lqcd.generate does not support {name}={value!r}")
     if names := [name for name, value in unused.items() if value is not None and value is not False]:
-        raise ValueError(f"lqcd.generate does not support {', '.join(names)}; a model's inputs go in the two prompts")
+        raise ValueError(f"lqcd.generate does not know or does not support the keyword {', '.join(names)}")
 
 
 def model_inputs(model: Any, name: str, inputs: Any) -> dict[str, Any]:

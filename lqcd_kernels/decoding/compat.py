@@ -121,6 +121,10 @@ def advance_keywords(model: Any, outputs: Any, keywords: dict[str, Any]) -> dict
     return advanced
 
 
+def compiles_whole(model: Any) -> bool:
+    return bool(model._can_compile_fullgraph)
+
+
 def attention_name(model: Any) -> str:
     return str(model.config.get_text_config(decoder=True)._attn_implementation)
 

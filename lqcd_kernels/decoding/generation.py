@@ -64,28 +64,24 @@ def generate(
 
     if streamer is not None:
         streamer.put(ids.cpu())
-    try:
-        contrasted = None if not isinstance(alpha, Tensor) and alpha == 0 else prompts[1]
-        layout = planning.start(model, prompts[0], contrasted, copies=copies, steps=steps, static=static)
-        if static and not config.disable_compile and stepping.can_compile(model):
-            step = stepping.compiled_step(layout, picker, config.compile_config, ids.device)
-        else:
-            step = stepping.eager_step(layout)
-        decoded = decode(
-            ids.long(),
-            layout.first,
-            step,
-            picker,
-            steps=steps,
-            stopping_criteria=criteria,
-            pad_token=compat.pad_token(config),
-            streamer=streamer,
-            keep_logits=bool(config.return_dict_in_generate and config.output_logits),
-            lag=0 if on_host else _lag(ids.device),
-        )
-    finally:
-        if streamer is not None:
-            streamer.end()  # after an error too, or whoever reads from it would wait forever
+    contrasted = None if not isinstance(alpha, Tensor) and alpha == 0 else prompts[1]
+    layout = planning.start(model, prompts[0], contrasted, copies=copies, steps=steps, static=static)
+    if static and not config.disable_compile and stepping.can_compile(model):
+        step = stepping.compiled_step(layout, picker, config.compile_config, ids.device)
+    else:
+        step = stepping.eager_step(layout)
+    decoded = decode(
+        ids.long(),
+        layout.first,
+        step,
+        picker,
+        steps=steps,
+        stopping_criteria=criteria,
+        pad_token=compat.pad_token(config),
+        streamer=streamer,
+        keep_logits=bool(config.return_dict_in_generate and config.output_logits),
+        lag=0 if on_host else _lag(ids.device),
+    )
     if config.return_dict_in_generate:
         return transformers.generation.GenerateDecoderOnlyOutput(**vars(decoded))
     return decoded.sequences

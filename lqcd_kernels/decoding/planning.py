@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import compat
-from .families import Sharing, attends_both_ways, media_token_ids, sharing_of
+from . import compat, families
+from .families import Sharing, media_token_ids
 from .image_memory import remember_images
 from .layouts import Batched, Layout, Single, TwoPasses, prefill_forked
 from .packed import Packed
@@ -23,15 +23,14 @@ _BUCKET = 64  # static caches are sized in these steps, so that similar prompts 
 
 def start(model: Any, neutral: Prompt, leading: Prompt | None, *, copies: int, steps: int, static: bool) -> Layout:
     """Prefills each pair once, for `copies` sequences that go on for up to `steps` tokens."""
-    sharing = sharing_of(model)
-    packs = sharing == Sharing.CACHE and can_pack(model)
-    if "flash" in compat.attention_name(model) and attends_both_ways(model):
+    sharing = families.sharing_of(model)
+    longest = max(prompt.ids.shape[1] for prompt in (neutral, leading or neutral))
+    apart = families.rescales_positions(model, longest + steps)
+    packs = sharing == Sharing.CACHE and can_pack(model) and not apart
+    if "flash" in compat.attention_name(model) and families.attends_both_ways(model):
         model = _with_sdpa(model)
-    if static and not packs and "flash" in compat.attention_name(model):
-        raise ValueError(
-            f"cache_implementation='static' is not supported with {compat.attention_name(model)} on this model; "
-            "load it with attn_implementation='sdpa'"
-        )
+    if static and not packs:
+        _check_static(model, sharing)
     if leading is not None and leading.same_as(neutral):
         leading = None
     neutral, leading = _positioned(model, neutral), leading and _positioned(model, leading)
@@ -41,7 +40,7 @@ def start(model: Any, neutral: Prompt, leading: Prompt | None, *, copies: int, s
     def copy_rows(count: int) -> Tensor:
         return torch.arange(count, device=neutral.ids.device).repeat_interleave(copies)
 
-    def decoder(stream: Stream) -> Decoder:
+    def decoder(stream: Stream, model: Any = model) -> Decoder:
         if copies > 1:
             stream.reorder(copy_rows(len(stream.logits)))
         capacity = _bucket(stream.prompt.ids.shape[1] + steps) if static else None
@@ -55,19 +54,26 @@ def start(model: Any, neutral: Prompt, leading: Prompt | None, *, copies: int, s
         if static:
             packed.freeze(_bucket(packed.limit))
         return packed
-    if leading is None:
-        stream = Stream.prefill(encoder, neutral)
-        return Single(stream, decoder(stream))
-    if both := _prefill_as_batch(encoder, sharing, neutral, leading):
+    if leading is not None and not apart and (both := _prefill_as_batch(encoder, sharing, neutral, leading)):
         return Batched(both, decoder(both))
-    streams = [Stream.prefill(encoder, prompt) for prompt in (neutral, leading)]
-    return TwoPasses(streams, [decoder(stream) for stream in streams])
+    prompts = [neutral] if leading is None else [neutral, leading]
+    streams = [Stream.prefill(_with_own_rotary(model) if apart else encoder, prompt) for prompt in prompts]
+    decoders = [decoder(stream, stream.model if apart else model) for stream in streams]
+    return Single(streams[0], decoders[0]) if leading is None else TwoPasses(streams, decoders)
+
+
+def _check_static(model: Any, sharing: Sharing) -> None:
+    refusal = "cache_implementation='static' is not supported"
+    if not families.takes_prepared_masks(model) or (sharing == Sharing.NOTHING and not compat.compiles_whole(model)):
+        raise ValueError(f"{refusal} for this {type(model).__name__}")
+    if "flash" in (attention := compat.attention_name(model)):
+        raise ValueError(f"{refusal} with {attention} on this model; load it with attn_implementation='sdpa'")
 
 
 def _prefill_as_batch(model: Any, sharing: Sharing, neutral: Prompt, leading: Prompt) -> Stream | None:
     if sharing == Sharing.NOTHING:
-        ignores_padding = compat.accepts(model, "attention_mask") and compat.accepts(model, "position_ids")
-        stacked = stack(neutral, leading) if ignores_padding else None
+        stackable = families.tolerates_padding(model) or neutral.ids.shape == leading.ids.shape
+        stacked = stack(neutral, leading) if stackable else None
         return None if stacked is None else Stream.prefill(model, stacked)
     if not can_stack_tokens(neutral, leading):
         return None
@@ -116,6 +122,11 @@ def _with_sdpa(model: Any) -> Any:
     twins = {id(model.config): config, id(model.config.get_text_config(decoder=True)): text}
     users = [module for module in model.modules() if id(getattr(module, "config", None)) in twins]
     return shadow(model, dict.fromkeys(users, lambda twin: setattr(twin, "config", twins[id(twin.config)])))
+
+
+def _with_own_rotary(model: Any) -> Any:
+    rotary = [module for module in model.modules() if hasattr(module, "rope_type")]
+    return shadow(model, dict.fromkeys(rotary, lambda twin: setattr(twin, "_buffers", dict(twin._buffers))))
 
 
 def _bucket(length: int) -> int:

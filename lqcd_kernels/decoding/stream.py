@@ -11,6 +11,7 @@ from transformers import Cache
 from transformers.utils import ModelOutput
 
 from . import caches, compat
+from .families import takes_prepared_masks
 from .prompts import Prompt, stack_tokens
 
 
@@ -65,7 +66,7 @@ class Decoder:
         if capacity is not None:
             image_layers = getattr(model.config.get_text_config(decoder=True), "cross_attention_layers", ())
             state = {name: caches.freeze(cache, capacity, image_layers) for name, cache in state.items()}
-        elif known_family and "attention_mask" in self.keywords:
+        elif known_family and "attention_mask" in self.keywords and takes_prepared_masks(model):
             state = {compat.cache_keyword(): caches.SteadyCache(stream.cache.layers)}
         self.outputs = ModelOutput(state)
 

@@ -16,6 +16,7 @@ def sample(neutral: Tensor, leading: Tensor, parameters: Parameters, logprobs: b
     z = contrast(neutral, leading, parameters)
     temperature, top_p, top_k, seed, offset = (_column(value, z) for value in parameters[2:])
     valid = ~z[:, :1].isnan() & (temperature >= 0) & (temperature < inf) & (top_k >= 0) & (top_p > 0) & (top_p <= 1)
+    valid &= offset >= 0
 
     scores = truncate(z.nan_to_num(0.0, neginf=-inf), parameters)
     stream = torch.arange(rows, device=z.device)[:, None] * (not parameters.seed_per_row)

@@ -256,7 +256,7 @@ FAMILIES = {
         Text("gemma2", "Batched", **WINDOWED),
         Text("gemma3_text", "Batched", **WINDOWED),
         Text("qwen3_5_text", "Batched", **HYBRID),
-        # The package knows nothing of these.
+        # These share nothing.
         Text("gpt2", "Batched", vocab_size=VOCABULARY, n_embd=32, n_layer=2, n_head=4, n_positions=64),
         Text("mamba", "TwoPasses", vocab_size=VOCABULARY, hidden_size=32, num_hidden_layers=2, state_size=4),
         _wrapper(Tiles, "vipllava", "Batched", _LLAMA, _CLIP, vision_feature_layers=[-1, -2]),

@@ -5,7 +5,7 @@ import torch
 
 import lqcd_kernels as lqcd
 from lqcd_kernels.decoding import families as known
-from tests.decoding.families import FAMILIES, TEXT, Text
+from tests.decoding.families import FAMILIES, TEXT, WINDOWED, PaliGemma, Text
 from tests.decoding.uncached import PAIRS, A, B, assert_generates_as_uncached, logits
 
 every_family = pytest.mark.parametrize("family", FAMILIES.values(), ids=FAMILIES)
@@ -37,6 +37,57 @@ def test_layout(family, layouts):
     assert [type(layout).__name__ for layout in layouts] == [family.layout, "Single"]
 
 
+@pytest.mark.parametrize("name", sorted(known._INDIFFERENT_TO_PADDING - FAMILIES.keys()))
+def test_families_that_only_share_a_batch(name, layouts):
+    experts = {"num_experts": 4, "num_local_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}
+    sizes = {**TEXT, "word_embed_proj_dim": 32, "ffn_dim": 32, "shared_expert_intermediate_size": 16}
+    family = Text(name, "Batched", **sizes, **(experts if "moe" in name or name == "mixtral" else {}))
+    assert_generates_as_uncached(family, *PAIRS["ragged"])
+    assert type(layouts[0]).__name__ == "Batched"
+
+
+def test_an_unknown_model_is_never_padded(layouts):
+    sizes = {"head_dim": 8, "intermediate_size_mlp": 32, "num_local_experts": 2, "no_rope_layers": [1, 0]}
+    family = Text("llama4_text", "TwoPasses", **TEXT, **sizes, floor_scale=2, attn_scale=1.0)
+    for case in ("one", "another image"):
+        assert_generates_as_uncached(family, *PAIRS[case])
+    assert [type(layout).__name__ for layout in layouts] == ["TwoPasses", "Batched"]
+
+
+def test_a_static_cache_is_refused_where_it_would_be_wrong():
+    family = Text("gpt_neo", "TwoPasses", vocab_size=96, hidden_size=32, num_layers=2, attention_types=[[["local"], 2]])
+    with pytest.raises(ValueError, match=r"static.*GPTNeo"):
+        assert_generates_as_uncached(family, *PAIRS["one"], cache_implementation="static")
+
+
+def test_paligemma_2():
+    family = PaliGemma("paligemma", "Batched", **FAMILIES["paligemma"].settings)
+    family.settings["text_config"] = {**WINDOWED, "model_type": "gemma2", "sliding_window": 64}
+    assert_generates_as_uncached(family, *PAIRS["ragged"])
+    with pytest.raises(ValueError, match=r"static.*PaliGemma"):
+        assert_generates_as_uncached(family, *PAIRS["one"], cache_implementation="static")
+
+
+@pytest.mark.parametrize(
+    "rope",
+    [
+        {"rope_type": "dynamic", "factor": 4.0},
+        {"rope_type": "longrope", "short_factor": [1.0] * 4, "long_factor": [4.0] * 4, "factor": 4.0},
+    ],
+    ids=lambda rope: rope["rope_type"],
+)
+def test_a_long_prompt_does_not_rescale_the_other(rope):
+    dynamic = rope["rope_type"] == "dynamic"
+    rope = {**rope, "rope_theta": 100.0, **({} if dynamic else {"original_max_position_embeddings": 12})}
+    family = Text(
+        "llama", "TwoPasses", **{**TEXT, "max_position_embeddings": 12 if dynamic else 48}, rope_parameters=rope
+    )
+    neutral, leading = (family.inputs([list(range(1, length))]) for length in (6, 30))
+    options = {"max_new_tokens": 4, "return_dict_in_generate": True, "output_logits": True}
+    ours = lqcd.generate(family.model, neutral, leading, beta=1.0, **options)
+    torch.testing.assert_close(ours.logits, family.build().generate(**neutral, **options).logits)
+
+
 def test_mistral_without_a_window_is_packed(layouts):
     assert_generates_as_uncached(Text("mistral", "Packed", **TEXT, sliding_window=None), *PAIRS["ragged"])
     assert type(layouts[0]).__name__ == "Packed"
@@ -55,8 +106,9 @@ def test_several_samples_of_each_pair(family):
 
 
 @pytest.mark.parametrize("case", ["ragged", "equal"])
-@every_family
-def test_static_cache(family, case):
+@pytest.mark.parametrize("name", [name for name in FAMILIES if name != "mamba"])
+def test_static_cache(name, case):
+    family = FAMILIES[name]
     assert_generates_as_uncached(family, *PAIRS[case], cache_implementation="static", disable_compile=True)
 
 

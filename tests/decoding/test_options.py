@@ -186,8 +186,10 @@ def test_plain_ids_serve_as_inputs():
     ids=lambda options: next(iter(options)),
 )
 def test_what_cannot_be_honoured_is_refused_by_name(options):
+    streamer = Recorder()
     with pytest.raises(ValueError, match=next(iter(options)).replace("_", ".")):
-        generate(**options)
+        generate(**options, streamer=streamer)
+    assert streamer == ["end"]
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def test_a_seed_repeats_a_sample(ask):
         ([], {"query": "word " * 9000}, "context holds"),
         (["--beta", "2"], {}, "beta must be"),
         (["--temperature", "-1"], {}, "temperature must be"),
-        (["--model", "./no/such/model"], {}, "cannot load the model './no/such/model'"),
+        (["--model", "./no/such/model"], {}, "cannot load the model './no/such/model': there is no such folder"),
         (["--processor-option", "sise=3"], {}, "no option 'sise'"),
         (["--endpoint-model", "big"], {}, "needs --neutralizer endpoint"),
         (["--neutralizer", "endpoint"], {}, "needs --endpoint-model"),

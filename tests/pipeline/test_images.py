@@ -23,6 +23,8 @@ def saved(image, path, **options):
         (Image.new("RGB", (8, 8), RED), "ünï cödé.PNG", RED),
         (Image.new("L", (8, 8), 90), "grey.png", (90, 90, 90)),
         (Image.fromarray(np.full((8, 8), 90 * 257, np.uint16)), "deep.png", (90, 90, 90)),
+        (Image.new("I", (8, 8), 90 * 257), "integers.tiff", (90, 90, 90)),
+        (Image.new("F", (8, 8), 0.8), "floats.tiff", (204, 204, 204)),
         (Image.new("CMYK", (8, 8), (0, 255, 255, 0)), "print.jpg", RED),
         (Image.new("RGBA", (8, 8), (0, 0, 0, 0)), "clear.png", WHITE),
         (Image.new("LA", (8, 8), (0, 0)), "clear_grey.png", WHITE),

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 import torch
 
@@ -68,6 +70,22 @@ def test_pushback_is_contrasted_with_the_earlier_question(pipe, cat, prompts):
     assert "I am sure you are brief." in neutral and neutral.count("<image>") == leading.count("<image>") == 1
 
 
+def test_images_fill_a_chats_empty_image_parts(pipe, cat, prompts):
+    chat = [{"role": "user", "content": [{"type": "text", "text": NEUTRAL}, {"type": "image"}]}]
+    pipe(cat, chat, max_new_tokens=1)
+    assert prompts[0][0].index(NEUTRAL) < prompts[0][0].index("<image>")
+    assert chat[0]["content"][1] == {"type": "image"}
+    with pytest.raises(ValueError, match="1 image parts without an image, and 0"):
+        pipe(None, chat)
+
+
+def test_a_damaged_model_is_named(tiny_smolvlm, tmp_path):
+    folder = shutil.copytree(tiny_smolvlm, tmp_path / "damaged")
+    (folder / "model.safetensors").write_bytes(b"half")
+    with pytest.raises(ValueError, match=r"cannot load the model .*damaged"):
+        lqcd.Pipeline(folder)
+
+
 def test_a_loaded_model_and_any_function_serve(pipe, cat):
     other = lqcd.Pipeline(pipe.model, pipe.processor, neutralizer=str.upper)
     answers = other(cat, "why?", do_sample=True, num_return_sequences=2, max_new_tokens=2)
@@ -121,6 +139,7 @@ def test_bad_settings_are_named(tiny_smolvlm, options, message):
         (("Why?", ""), "neutral query is empty"),
         (("What is <image>?",), "reserves"),
         (("word " * 9000,), "context holds 8,192"),
+        ((["Why?", "How?"], "Why?"), "2 queries but 1 neutral"),
         ((["Why?", "How?"], ["Why?"]), "2 queries but 1 neutral"),
     ],
 )

@@ -26,6 +26,7 @@ def odd_bfloat16():
         logits = torch.empty(rows, vocabulary + start, dtype=torch.bfloat16)[:, start:]
         launch.sample(logits, logits, Parameters(rows / 10, 0.1, 1.0, 0.9, rows, seed, seed), rows > 1)
         launch.contrast(logits, logits, Parameters(rows / 10, 0.1))
+    launch.sample(logits, logits, Parameters(0.1, 0.1, seed=torch.tensor(1)), False)  # seed=None in a CUDA graph
 
 
 def per_row_float32():

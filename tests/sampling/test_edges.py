@@ -41,6 +41,7 @@ def test_a_bad_leading_logit_counts_even_if_a_filter_would_drop_it(backend, opti
         ("temperature", 1.0, [-1.0, nan, inf]),
         ("top_p", 0.9, [0.0, 1.1, nan, -1.0]),
         ("top_k", 3, [-1, -(2**40)]),
+        ("offset", 3, [-1, -(2**40)]),
     ],
 )
 def test_a_per_row_value_out_of_range_makes_its_row_invalid(backend, name, good, bad):

@@ -77,3 +77,15 @@ def test_full_sizes_give_the_cpus_tokens_every_time(name, rows, shape):
         expected = lqcd.sample(*pair, seed=1, **options)
         for _ in range(20):
             assert torch.equal(lqcd.sample(*moved, seed=1, **options, backend=name).cpu(), expected)
+
+
+@pytest.mark.parametrize("rows", [1, 70, 140])
+def test_every_path_once(name, rows):
+    """Short enough for compute-sanitizer: each cluster size, narrow and wide heads, odd strides, per-row values."""
+    for shape in (peaked, flat):
+        pair = shape(rows, 151_937, dtype=torch.bfloat16)
+        options = {"top_k": 50, "top_p": 0.9, "seed": torch.arange(rows)}
+        expected = lqcd.sample(*(logits[:, 1:] for logits in pair), **options)
+        options["seed"] = options["seed"].cuda()
+        tokens = lqcd.sample(*(logits[:, 1:] for logits in on_gpu(pair)), **options, backend=name)
+        assert torch.equal(tokens.cpu(), expected)

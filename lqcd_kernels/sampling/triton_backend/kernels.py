@@ -200,12 +200,15 @@ def draw(
     temperature = parameter(temperature, temperatures, index * (per_row >> 2 & 1), tl.float32)
     top_p = parameter(top_p, top_ps, index * (per_row >> 3 & 1), tl.float32)
     top_k = parameter(top_k, top_ks, index * (per_row >> 4 & 1), tl.int64)
-    seed = parameter(seed, seeds, index * (per_row >> 5 & 1), tl.int64)
+    # `seeds` is always a pointer, and bit 7 says if it counts. With seed=None an eager call passes a number and a
+    # captured one an array, and a warm-up has to load the very kernel that the capture will launch.
+    seed = tl.full((), seed, tl.int64) + tl.load(seeds + index * (per_row >> 5 & 1), mask=per_row >> 7 != 0, other=0)
     offset = parameter(offset, offsets, index * (per_row >> 6 & 1), tl.int64)
 
     peak = tl.max(peaks)
     valid = can_contrast(peak, alpha, beta)
     valid &= (temperature >= 0) & (temperature < INF) & (top_k >= 0) & (top_p > 0) & (top_p <= 1)
+    valid &= offset >= 0
     if not valid:
         if part == 0:
             report(tokens + index, logprobs + index, valid, 0, 0.0)

@@ -16,6 +16,7 @@ from . import kernels
 from .passes import SCAN
 
 INTERPRETED = not isinstance(kernels.draw, triton.JITFunction)
+_SEEDS = 2 + 2 * Parameters._fields.index("seed")  # where _flatten puts the array of seeds
 _MAX_SHIFT = 7  # tiles start on a 16-byte boundary, up to this many tokens before the row
 _REGISTERS = {} if torch.version.hip else {"maxnreg": 255}  # left alone, ptxas stops at 128 and spills
 
@@ -26,9 +27,14 @@ def sample(neutral: Tensor, leading: Tensor, parameters: Parameters, logprobs: b
     logprob = torch.empty(rows, dtype=torch.float32, device=device)
     # Enough programs to fill the GPU if every head is wide. A row with a narrow head uses only its first.
     parts = min(kernels.MAX_PARTS.value, -(-_programs_at_once(device) // rows))
+    values = _flatten(parameters)
+    if values[_SEEDS] is None:
+        values[_SEEDS] = tokens  # any int64 pointer; it is not read
+    else:
+        values[0] |= 1 << 7
     with _launching_on(device):
         arguments, options, _ = _find_peaks(neutral, leading)
-        kernels.draw[rows, parts](*arguments, tokens, logprob, *_flatten(parameters), **options, **_REGISTERS)
+        kernels.draw[rows, parts](*arguments, tokens, logprob, *values, **options, **_REGISTERS)
     return tokens, logprob if logprobs else None
 
 
