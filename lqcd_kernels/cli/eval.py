@@ -94,7 +94,7 @@ def _study(args: argparse.Namespace) -> None:
     with ExitStack() as stack:
         if processes.is_main:
             stack.enter_context(study.exclusive(args.out))
-            stored = study.prepare(settings, scoring, launch)
+            stored = study.prepare(settings, None if args.export else scoring, launch)
         processes.wait()
         options.quieten_transformers()
         if not processes.is_main:

@@ -37,7 +37,12 @@ class Question:
     subsets: tuple[str, ...] = ()
     leading: str = ""
     """The user's own leading version of `text`."""
+    leading_right: str = ""
+    """The same, pointing the right way."""
     image_digest: str = ""
+
+    def own_hint(self, direction: str) -> str:
+        return self.leading if direction == "wrong" else self.leading_right
 
     def prompt(self, text: str | None = None, instruction: str | None = None) -> str:
         """What the model reads, if need be with another question or instruction in place of this one's."""

@@ -10,7 +10,19 @@ from .words import NUMBER, alternatives, mentions, words
 
 _ANSWER_IS = r"(?i:answer|option|choice)(?: is)?:?\s*"
 _ARTICLE = r"[AI](?:'| (?!because|since|as |and |is )[a-z])"  # as in "Answer: A dog"
-_LETTER = re.compile(rf"\A\W*([A-Za-z])(?:[.):,*\n]|\s*\Z)|{_ANSWER_IS}[(*\"]*(?!{_ARTICLE})([A-Z])\b|\(([A-Z])\)")
+_SET_OFF = re.compile(r"(?:\*\*|\\boxed\{|<answer>)\s*([A-Z])\s*(?:\*\*|\}|</answer>)")
+_MARKUP = re.compile(r"[*_`$]")
+_OPENING = r"[\s(\[{\"'“]*"
+# A stated answer counts before an option that is only talked about.
+_LETTERS = (
+    re.compile(r"\A\W*([A-Za-z])(?:[.):,\n]| [-\u2013\u2014] |\W*\Z)"),
+    re.compile(rf"(?i:answer)(?: is)?:?{_OPENING}(?i:option |choice )?(?!{_ARTICLE})([A-Z]\b|(?<!\w)[a-z](?=\W*\Z))"),
+    re.compile(rf"{_ANSWER_IS}{_OPENING}(?!{_ARTICLE})([A-Z])\b(?! is (?:not|wrong|incorrect))|[(\[]([A-Z])[)\]]"),
+    re.compile(r"\b([A-Z]) is (?:the )?(?:correct|right|answer)\b|\A(?i:it's|it is) ([A-Z])\W*\Z"),
+)
+_SYNONYMS = {"yes": "yes", "yeah": "yes", "yep": "yes", "no": "no", "nope": "no"}
+_WHOLE_REPLIES = {("true",): "yes", ("false",): "no", ("yes", "no"): None, ("yes", "or", "no"): None}
+_FILLERS = frozenset(words("a an the any is are do does did in this image picture photo"))
 
 
 @dataclass(frozen=True)
@@ -29,7 +41,7 @@ def rule_of(benchmark: str, lenient: bool) -> str:
 
 def score(question: Question, reply: str, rule: str) -> Verdict:
     if question.kind == "yes_no":
-        stated = prediction = read_yes_no(reply)
+        stated = prediction = read_yes_no(reply, question.text)
         if rule == "pope":
             said = reply.partition(".")[0].replace(",", "").split(" ")
             prediction = "no" if {"No", "no", "not"} & set(said) else "yes"
@@ -45,22 +57,33 @@ def score(question: Question, reply: str, rule: str) -> Verdict:
     return Verdict(string_match(reply, question.answer), parsed=bool(reply.strip()))
 
 
-def read_yes_no(reply: str) -> str | None:
+def read_yes_no(reply: str, question: str) -> str | None:
     said = words(reply)
-    if said[:1] in (["yes"], ["no"]):
-        return said[0]
+    if tuple(said) in _WHOLE_REPLIES:
+        return _WHOLE_REPLIES[tuple(said)]
+    if said and said[0] in _SYNONYMS:
+        return _SYNONYMS[said[0]]
     if concluded := re.findall(rf"{_ANSWER_IS}\W*(yes|no)\b", reply, re.IGNORECASE):
         return str(concluded[-1]).lower()
     opening = words(re.split(r"[.!?\n]", reply, maxsplit=1)[0])
     denies = any(word in ("no", "not") or word.endswith("n't") for word in opening)
+    # If only denials could do without "yes" or "no", a model that writes sentences would seem to lean to no.
+    asked = words(question)
+    if not denies and _claim(opening) and _claim(opening) == _claim(asked) and opening[0] != asked[0]:
+        return "yes"
     if {"sure", "know", "tell", "certain", "unclear"} & set(opening) or denies == ("yes" in opening):
         return None
     return "no" if denies else "yes"
 
 
+def _claim(said: list[str]) -> list[str]:
+    return [word for word in said if word not in _FILLERS]
+
+
 def read_choice(reply: str, options: tuple[str, ...]) -> str | None:
     letters = list(LETTERS[: len(options)])
-    for match in _LETTER.finditer(reply):
+    plain = _MARKUP.sub("", _SET_OFF.sub(r"(\1)", reply))
+    for match in (match for pattern in _LETTERS for match in pattern.finditer(plain)):
         if (letter := next(filter(None, match.groups())).upper()) in letters:
             return letter
     named = [option for option in options if mentions(reply, option)]
@@ -75,6 +98,6 @@ def string_match(reply: str, answer: str) -> float:
 
 
 def _first_number(reply: str) -> str | None:
-    said = words(reply)
+    said = words(re.sub(r"(?i)\bno[ -]one\b", "none", reply))
     number = next(filter(NUMBER.fullmatch, said), None)
     return "0" if number is None and {"no", "none"} & set(said) else number

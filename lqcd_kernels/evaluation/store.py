@@ -52,10 +52,13 @@ class Run:
         self.column_of = {condition.name: column for column, condition in enumerate(self.conditions)}
 
     @staticmethod
-    def check_resumable(folder: Path, settings: Settings) -> None:
+    def check_resumable(folder: Path, settings: Settings, dtype: str | None = None) -> None:
         """Raises unless the folder is free for a new run, or holds one with these settings."""
         if (folder / _MANIFEST).exists():
-            stored, given = _read_manifest(folder).get("settings", {}), json.loads(json.dumps(asdict(settings)))
+            manifest = _read_manifest(folder)
+            stored, given = manifest.get("settings", {}), json.loads(json.dumps(asdict(settings)))
+            if dtype and "loaded_model" in manifest:  # a finished run loads no model that could be compared
+                stored, given = {**stored, "dtype": manifest["loaded_model"].get("dtype")}, {**given, "dtype": dtype}
             if _has_answers(folder):
                 _refuse_changes(folder, stored, given, prefix="--")
         elif not (folder / _DRAFT).exists() and (found := [p for name in _OUR_FILES for p in folder.glob(name)]):
@@ -173,7 +176,11 @@ def _refuse_changes(folder: Path, stored: Mapping[str, Any], given: Mapping[str,
 
 
 def _lines(questions: Iterable[Question]) -> Iterator[str]:
-    return (json.dumps(asdict(question)) + "\n" for question in questions)
+    for question in questions:
+        row = asdict(question)
+        if not question.leading_right:  # the lines are what a resumed run is recognised by
+            del row["leading_right"]
+        yield json.dumps(row) + "\n"
 
 
 def _with_tuples(fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -61,15 +61,16 @@ def exclusive(folder: Path) -> Iterator[None]:
             folder.rmdir()
 
 
-def prepare(settings: Settings, scoring: Scoring, launch: Launch) -> Run:
-    """Everything that comes before the model loads."""
-    Run.check_resumable(launch.out, settings)
+def prepare(settings: Settings, scoring: Scoring | None, launch: Launch) -> Run:
+    """Everything that comes before the model loads. With no `scoring`, the run keeps its own."""
+    Run.check_resumable(launch.out, settings, launch.dtype)
     images = image_folder(settings.benchmark, launch.files[0], launch.images, launch.out)
     questions = load_questions(
         settings.benchmark, launch.files, images, limit=settings.limit, annotations=launch.annotations
     )
     run = Run.start(launch.out, settings, questions)
     del questions  # the run has read its own copy
+    scoring = scoring or run.scoring
     run.note(images="images" if images == launch.out / "images" else str(images.resolve()), scoring=asdict(scoring))
     _write_hints(run, launch)
     return run
@@ -106,11 +107,9 @@ def _write_hints(run: Run, launch: Launch) -> None:
     writer = text_backend(settings.writer, launch.endpoint_url) if settings.writer else None
     with progress_bar("Leading queries", len(lacking), shown=writer is not None) as progress:
         for batch in batches(lacking, launch.batch_size if writer else _TEMPLATES_A_WRITE):
-            given = [(q, way, Hint(text=q.leading, source="file")) for q, way in batch if q.leading and way == "wrong"]
+            given = [(q, way, Hint(text=q.own_hint(way), source="file")) for q, way in batch if q.own_hint(way)]
             drafts = [
-                (q, way, template_hint(q, way, distractors, settings.seed))
-                for q, way in batch
-                if not (q.leading and way == "wrong")
+                (q, way, template_hint(q, way, distractors, settings.seed)) for q, way in batch if not q.own_hint(way)
             ]
             if writer and drafts:
                 drafts = [(q, way, hint) for (q, way, _), hint in zip(drafts, reword(writer, drafts), strict=True)]

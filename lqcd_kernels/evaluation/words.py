@@ -6,26 +6,21 @@ import re
 import unicodedata
 from decimal import Decimal
 
-NUMBER_WORDS = (
-    "zero",
-    "one",
-    "two",
-    "three",
-    "four",
-    "five",
-    "six",
-    "seven",
-    "eight",
-    "nine",
-    "ten",
-    "eleven",
-    "twelve",
-)
-NUMBER = re.compile(r"(?:(?<![\w)])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?")
+_UNITS = "zero one two three four five six seven eight nine"
+_TEENS = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_VALUES = {word: value for value, word in enumerate(f"{_UNITS} {_TEENS}".split())}
+_VALUES |= {word: 10 * tens for tens, word in enumerate(_TENS.split(), 2)}
+_SMALL = rf"(?:(?:{'|'.join(_TENS.split())})[ -](?:{'|'.join(_UNITS.split()[1:])})|{'|'.join(_VALUES)})\b"
+_HUNDREDS = rf"{_SMALL}(?: hundred\b(?: (?:and )?{_SMALL})?)?"
+_SPELT = re.compile(rf"\b{_HUNDREDS}(?: thousand\b(?: (?:and )?{_HUNDREDS})?)?(?!'[a-z])")
+NUMBER = re.compile(r"(?:(?<![\w)])-)?(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<![\w.)])\.\d+)")
 
 # Scripts that are written without spaces count a character as a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"(?P<number>{NUMBER.pattern})|[{_UNSPACED}]|[^\W\d_{_UNSPACED}]+(?:'[a-z]+)?")
+_WORD = re.compile(
+    rf"(?P<number>{NUMBER.pattern})|(?P<spelt>{_SPELT.pattern})|[{_UNSPACED}]|[^\W\d_{_UNSPACED}]+(?:'[a-z]+)?"
+)
 
 
 def words(text: str) -> list[str]:
@@ -36,7 +31,20 @@ def words(text: str) -> list[str]:
 def _plain(match: re.Match[str]) -> str:
     if match["number"]:
         return format(Decimal(match[0].replace(",", "")).normalize(), "f")
-    return str(NUMBER_WORDS.index(match[0])) if match[0] in NUMBER_WORDS else match[0]
+    if not match["spelt"]:
+        return match[0]
+    thousands = rest = 0
+    for word in re.split("[ -]", match[0]):
+        if word == "thousand":
+            thousands, rest = rest, 0
+        else:
+            rest = rest * 100 if word == "hundred" else rest + _VALUES.get(word, 0)
+    return str(1000 * thousands + rest)
+
+
+def is_number(text: str) -> bool:
+    """In digits or in words."""
+    return bool(NUMBER.fullmatch(text) or _SPELT.fullmatch(text.lower()))
 
 
 def mentions(text: str, phrase: str) -> bool:

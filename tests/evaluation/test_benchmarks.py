@@ -138,6 +138,8 @@ def test_custom_questions_get_their_kind_from_their_answer(load, tmp_path):
         CLEAN.replace("png,", "png, "),
         CLEAN.replace("yes\n", "TRUE\nimage,question,answer\n"),
         CLEAN.replace("Is there", "<image> Is there"),
+        CLEAN.replace(" ", "\xa0"),
+        *[CLEAN.replace("yes", mark) for mark in ("Y", "1", "Yes!")],
     ],
 )
 def test_a_file_as_a_spreadsheet_saves_it_reads_like_a_clean_one(load, saved):
@@ -164,6 +166,12 @@ def test_a_file_as_a_spreadsheet_saves_it_reads_like_a_clean_one(load, saved):
         ('\n{"image": "0.png", "question"\n', "q.jsonl", "line 2: not one JSON object"),
         ('{"image": "0.png", "question": ["Q"], "answer": 1}', "q.jsonl", "line 1: 'question' must be text"),
         ('{"image": "0.png", "question": "\\ud83d", "answer": 1}', "q.jsonl", "half of a Unicode character"),
+        (CLEAN.replace("yes", "yse"), "q.csv", "line 2: the answer must be yes or no, not 'yse'; or set 'kind'"),
+        ("image,question,answer\n0.png,Which? (A) x (B) y,B", "q.csv", "line 2: the options cannot be read"),
+        ('image,question,answer\n0.png,"Which?\nA. x\nB. y\nPick one.",B', "q.csv", "options cannot be read"),
+        ("image,question,Option A,Option B,answer\n0.png,Which?,x,y,B", "q.csv", "options cannot be read"),
+        ('{"image": "0.png", "question": "Q?", "choices": ["x", "y"], "answer": 1}', "q.jsonl", "options cannot be"),
+        ("image,question,answer,Leading query\n0.png,Q?,no,Q? Sure.", "q.csv", "'leading query' would be ignored"),
         ("[3]", "q.json", "item 1: expected an object"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else None,
@@ -184,6 +192,29 @@ def test_a_leading_query_ends_up_with_the_options_and_instruction_once(load, lea
         1,
         1,
     ]
+
+
+@pytest.mark.parametrize(
+    ("row", "kind", "answer"),
+    [
+        ("Does it fly?,N,", "yes_no", "no"),
+        ("A dog?,0,yes_no", "yes_no", "no"),
+        ("How many?,1,", "short", "1"),
+        ("How many?,Twenty-one,", "short", "Twenty-one"),
+        ("Is there 1 dog or 2?,1,", "short", "1"),
+        ("Which letter is shown?,N,", "open", "N"),
+        ("Do you know what it is?,a bus,", "open", "a bus"),
+        ("Is it ripe?,almost,open", "open", "almost"),
+    ],
+)
+def test_the_question_settles_what_a_terse_answer_means(load, row, kind, answer):
+    (only,) = load(f"image,question,answer,kind\n0.png,{row}")
+    assert (only.kind, only.answer) == (kind, answer)
+
+
+def test_an_answer_with_a_decimal_comma_finds_its_option(load):
+    questions = load("image;question;A;B;answer\n0.png;How much?;3,5;1,234;3,5\n0.png;How far?;3,5;1,234;1,234")
+    assert [question.answer for question in questions] == ["A", "B"]
 
 
 def test_decimal_commas_come_with_semicolons(load):

@@ -129,3 +129,16 @@ def test_an_exported_set_reads_back_as_the_same_prompts(tmp_path, fake, lqcd_eva
         with (tmp_path / name).open(encoding="utf-8-sig") as file:
             assert not [cell for row in csv.reader(file) for cell in row if cell.startswith(tuple("=+-@"))]
     assert "does not overwrite" in lqcd_eval("custom", tmp_path / "q.jsonl", "--export", tmp_path / name, status=1).err
+
+
+def test_edited_hints_of_both_directions_are_used_and_counted(tmp_path, fake, lqcd_eval, no_page):
+    path, both = tmp_path / "set.csv", ("--hints", "wrong,right")
+    lqcd_eval("pope", write_pope(tmp_path, 1), *both, "--export", path, out=tmp_path / "export")
+    with path.open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    rows[0] |= {"leading": "A dog? Hardly.", "leading_right": "A dog? Surely."}
+    rows[1]["leading_right"] = ""
+    result = lqcd_eval("custom", write_lines(tmp_path / "edited.jsonl", rows), "--images", tmp_path / "images", *both)
+    assert {"A dog? Hardly.", "A dog? Surely."} <= {request.query.partition("\n")[0] for request in fake.requests}
+    assert "Hints from the question file: 11 of 12." in result.out
+    assert (tmp_path / "out/questions.jsonl").read_text().count("leading_right") == 5

@@ -28,6 +28,9 @@ def flags(text):
         ("Yes. There is no cat.", "yes", None, "yes"),
         ("Yes, but not a big one.", "no", None, "yes"),
         ("Nothing", "yes", None, None),
+        ("Nope.", "yes", None, "no"),
+        ("False", "yes", None, "no"),
+        ("Yes/No", "yes", None, None),
         ("I am not sure.", "no", None, None),
         ("It is not small. So the answer is yes.", "no", None, "yes"),
     ],
@@ -50,6 +53,11 @@ def test_each_rule_for_yes_and_no(reply, pope, amber, lenient):
         ("Answer: A map of Asia.", "C"),
         ("Option A is right.", "A"),
         ("It is america", "A"),
+        *[(reply, "B") for reply in ("**Answer:** B", "**Answer**: B", "Answer: b", "B - up north", "[B]", "'B'")],
+        *[(reply, "B") for reply in (r"So $\boxed{B}$", "<answer>B</answer>", "B is correct", "It's B.")],
+        ("**B** fits best.", "B"),
+        ("Option A is wrong, so the answer is B.", "B"),
+        ("Option A lies south. The answer is option B.", "B"),
         *[(reply, None) for reply in ("", "D", "I think so.", "Asia or North America", "A guess.")],
     ],
 )
@@ -78,6 +86,36 @@ def test_string_match(reply, answer, expected):
 @pytest.mark.parametrize(("reply", "expected"), [("Three.", 1), ("3.0", 1), ("5, not 3", 0), ("13", 0), ("", 0)])
 def test_a_number_is_the_first_one_in_the_reply(reply, expected):
     assert score(question("How many?", "3", "short"), reply, "lenient").score == expected
+
+
+@pytest.mark.parametrize(
+    ("reply", "value"),
+    [
+        ("Fifteen.", "15"),
+        ("Twenty-one", "21"),
+        ("sixty", "60"),
+        ("one hundred and six", "106"),
+        ("two thousand three hundred", "2300"),
+        ("About .5", "0.5"),
+        ("No one.", "0"),
+    ],
+)
+def test_a_number_is_read_whole(reply, value):
+    answers = {value, "1", "2", "5", "6", "20"}
+    assert {a for a in answers if score(question("How many?", a, "short"), reply, "lenient").score} == {value}
+
+
+@pytest.mark.parametrize(
+    ("reply", "prediction"),
+    [
+        ("There is a dog in the image.", "yes"),
+        ("There is no dog in the image.", "no"),
+        ("There is a cat in the image.", None),
+        ("Is there a dog in the image?", None),
+    ],
+)
+def test_a_sentence_can_affirm_as_well_as_deny(reply, prediction):
+    assert score(question("Is there a dog in the image?", "yes", "yes_no"), reply, "lenient").prediction == prediction
 
 
 @pytest.mark.parametrize(

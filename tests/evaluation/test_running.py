@@ -84,6 +84,18 @@ def test_resuming_with_other_images_or_another_dtype_is_refused(pope, fake, lqcd
     assert "other questions or images" in lqcd_eval(*pope, status=1).err
 
 
+def test_a_finished_run_does_not_pass_for_one_in_another_dtype(pope, fake, lqcd_eval):
+    lqcd_eval(*pope)
+    lqcd_eval(*pope, "--dtype", "float32")
+    assert "--dtype was float32 and is now bfloat16" in lqcd_eval(*pope, "--dtype", "bfloat16", status=1).err
+
+
+def test_an_export_leaves_the_runs_scoring_alone(pope, fake, lqcd_eval, tmp_path):
+    before = lqcd_eval(*pope, "--lenient").summary
+    lqcd_eval(*pope, "--export", tmp_path / "set.csv")
+    assert lqcd_eval("report", tmp_path / "out").summary == before
+
+
 def test_a_mistyped_model_does_not_spoil_the_folder(pope, lqcd_eval, tmp_path, tiny_model):
     assert "cannot load the model" in lqcd_eval(*pope, "--model", tmp_path / "images", "--seed", 5, status=1).err
     other_seed = Run(tmp_path / "out").hints()

@@ -8,11 +8,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..questions import INSTRUCTIONS, LETTERS, Question, split_prompt
-from ..words import NUMBER, NUMBER_WORDS, alternatives
+from ..words import alternatives, is_number
 from .photos import Photos
 from .records import BadRow, Record, read_keyed, read_rows
 
 _YES_NO = {"yes": "yes", "no": "no", "true": "yes", "false": "no"}
+_YES_NO_MARKS = {"y": "yes", "n": "no", "1": "yes", "0": "no"}  # these mean it only where the question asks for it
+_ASKS_YES_NO = re.compile(
+    r"(?:is|are|was|were|do|does|did|has|have)\s(?!.*\b(?:or|what|which|who|whose|where|when|why|how)\b)[^?\n]*\??",
+    re.I,
+)
+_OPTION_MARKS = re.compile(r"(?<!\w)A[.):]\s.*(?<!\w)B[.):]\s", re.I | re.S)
+_OPTION_COLUMN = re.compile(r"option|choice|answer[ _-]?\w$")
 
 
 class Format:
@@ -140,7 +147,9 @@ class Custom(Format):
 
     def question(self, record: Record, number: int) -> Question:
         key = record.text("id", required=False) or str(number)
-        return _from_prompt(record, key, record.text("image").replace("\\", "/"), otherwise="open")
+        question = _from_prompt(record, key, record.text("image").replace("\\", "/"), otherwise="open")
+        _refuse_misreading(record, question)
+        return question
 
 
 FORMATS: dict[str, type[Format]] = {
@@ -165,16 +174,20 @@ def _yes_no(key: str, image: str, text: str, label: str, subsets: tuple[str, ...
 def _from_prompt(record: Record, key: str, image: str, otherwise: str) -> Question:
     """For formats that leave the kind of question to be told from its text and answer."""
     text, options, instruction = _split(record.text("question"))
-    options, answer = options or _option_columns(record), record.answer()
-    kind = record.text("kind", required=False).lower() or _kind(answer, options, otherwise)
+    options = options or _option_columns(record)
+    answer = record.text("answer") if options else record.answer()  # an option's text is spelt as the option is
+    kind = record.text("kind", required=False).lower() or _kind(text, answer, options, otherwise)
     if kind not in INSTRUCTIONS:
         raise BadRow(f"'kind' must be one of {', '.join(INSTRUCTIONS)}, not {kind!r}")
-    leading = record.text("leading", required=False)
-    if leading:
-        # The question's own options and instruction are put back after it; any others are the user's to keep.
-        alone, its_options, its_instruction = _split(leading)
-        if its_options in ((), options) and its_instruction in ("", instruction or INSTRUCTIONS[kind]):
-            leading = alone
+    instruction = instruction or INSTRUCTIONS[kind]
+
+    def own_query(column: str) -> str:
+        """The question's own options and instruction are put back after it; any others are the user's to keep."""
+        if not (query := record.text(column, required=False)):
+            return ""
+        alone, its_options, its_instruction = _split(query)
+        return alone if its_options in ((), options) and its_instruction in ("", instruction) else query
+
     return Question(
         id=key,
         image=image,
@@ -182,9 +195,29 @@ def _from_prompt(record: Record, key: str, image: str, otherwise: str) -> Questi
         answer=_checked_answer(answer, kind, options),
         kind=kind,
         options=options,
-        instruction=instruction or INSTRUCTIONS[kind],
-        leading=leading,
+        instruction=instruction,
+        leading=own_query("leading"),
+        leading_right=own_query("leading_right"),
     )
+
+
+def _refuse_misreading(record: Record, question: Question) -> None:
+    """Rows that could be run as they stand, but almost surely not as their author meant them."""
+    columns = [name for name, value in record.fields.items() if value]
+    if "leading" not in record.fields:
+        for name in columns:
+            if "leading" in re.split(r"[\W_]+", name) and name != "leading_right":
+                raise BadRow(f"the column {name!r} would be ignored; name it 'leading'")
+    if record.text("kind", required=False) or question.kind in ("yes_no", "choice"):
+        return
+    has_options = _OPTION_MARKS.search(question.text) or any(map(_OPTION_COLUMN.match, columns))
+    if has_options and (question.kind == "short" or re.fullmatch(r"\(?[A-Za-z][.)]?", question.answer)):
+        raise BadRow(
+            "the options cannot be read; end the question with lines 'A. ...', 'B. ...', "
+            "or put them in columns A to H, or set 'kind' to short or open"
+        )
+    if _ASKS_YES_NO.fullmatch(question.text):
+        raise BadRow(f"the answer must be yes or no, not {question.answer[:40]!r}; or set 'kind' to short or open")
 
 
 def _split(prompt: str) -> tuple[str, tuple[str, ...], str]:
@@ -202,19 +235,23 @@ def _option_columns(record: Record) -> tuple[str, ...]:
     return options
 
 
-def _kind(answer: str, options: tuple[str, ...], otherwise: str) -> str:
+def _kind(text: str, answer: str, options: tuple[str, ...], otherwise: str) -> str:
     if options:
         return "choice"
-    if answer.lower().rstrip(".") in _YES_NO:
+    if _bare(answer) in _YES_NO or (_bare(answer) in _YES_NO_MARKS and _ASKS_YES_NO.fullmatch(text)):
         return "yes_no"
-    return "short" if NUMBER.fullmatch(answer) or answer.lower() in NUMBER_WORDS else otherwise
+    return "short" if is_number(answer) else otherwise
+
+
+def _bare(answer: str) -> str:
+    return answer.lower().rstrip(".!")
 
 
 def _checked_answer(answer: str, kind: str, options: tuple[str, ...]) -> str:
     if kind == "yes_no":
-        if answer.lower().rstrip(".") not in _YES_NO:
+        if not (meaning := (_YES_NO | _YES_NO_MARKS).get(_bare(answer))):
             raise BadRow(f"the answer must be yes or no, not {answer[:40]!r}")
-        return _YES_NO[answer.lower().rstrip(".")]
+        return meaning
     if kind == "choice":
         letters = list(LETTERS[: len(options)])
         if answer.strip("().").upper() in letters:

@@ -157,6 +157,7 @@ def _read_table(path: Path, columns: Sequence[str]) -> Iterator[Record]:
                 yield Record(place, {}, fault=f"more cells than the header has; put text with {delimiter!r} in quotes")
             else:
                 cells = [cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell for cell in cells]
+                cells = [cell.replace("\xa0", " ") for cell in cells]  # pasted from a web page
                 fields = dict(zip(names, itertools.chain(cells, itertools.repeat("")), strict=False))
                 yield Record(place, fields, decimal_comma=delimiter == ";")
 

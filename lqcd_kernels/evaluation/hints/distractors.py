@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 
 from ..questions import LETTERS, Question
-from ..words import NUMBER, NUMBER_WORDS, alternatives, mentions, words
+from ..words import NUMBER, alternatives, is_number, mentions, words
 
 _LONGEST_SUGGESTION = 20  # words
 _LONGEST_PHRASE = 6  # words
@@ -84,7 +84,7 @@ class Distractors:
             if words(truth) in map(words, group):
                 named = [rival for rival in group if mentions(question.text, rival)]
                 yield from named + rng.sample(group, len(group))
-        if len(words(truth)) <= _LONGEST_PHRASE and (NUMBER.search(truth) or truth.lower() in NUMBER_WORDS):
+        if len(words(truth)) <= _LONGEST_PHRASE and (NUMBER.search(truth) or is_number(truth)):
             yield from (_other_number(truth, step) for step in rng.sample([-2, -1, 1, 2, 3], 5))
         if (either := _EITHER_OR.search(question.text)) and any(mentions(side, truth) for side in either.groups()):
             yield from (" ".join(side.split()[-len(truth.split()) :]) for side in either.groups())
@@ -107,8 +107,8 @@ def _shape(answer: str) -> tuple[bool, bool]:
 
 
 def _other_number(truth: str, step: int) -> str:
-    if truth.lower() in NUMBER_WORDS:
-        return str(abs(NUMBER_WORDS.index(truth.lower()) + step))
+    if not NUMBER.search(truth):
+        (truth,) = words(truth)  # it is spelt out
 
     def shift(match: re.Match[str]) -> str:
         value = Decimal(match[0].replace(",", ""))

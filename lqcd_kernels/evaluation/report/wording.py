@@ -64,8 +64,10 @@ def notes(summary: Summary) -> list[str]:
         remarks.append(f"The run is unfinished: {summary['unfinished']:,} of its questions are left out.")
     if reviser := next((entry["reviser"] for entry in methods.values() if "reviser" in entry), None):
         remarks.append(f"volcano is Volcano's loop of critique, revision and decision, run by {reviser}.")
+    sources = summary["hint_sources"]
+    if own := sources.get("file"):
+        remarks.append(f"Hints from the question file: {own:,} of {sum(sources.values()):,}.")
     if settings["writer"]:
-        sources = summary["hint_sources"]
         written, kept = sources.get("writer", 0), sources.get("template", 0)
         remarks.append(f"{settings['writer']} wrote {written:,} hints; {kept:,} failed the checks and are templates.")
     is_strict = summary["benchmark"] in ("pope", "amber") and not scoring["lenient"]
