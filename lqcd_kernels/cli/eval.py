@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import importlib.util
+import os
 import sys
 from collections.abc import Callable, Collection
 from contextlib import ExitStack
@@ -116,19 +117,27 @@ def _study(args: argparse.Namespace) -> None:
 
 def _check(args: argparse.Namespace) -> None:
     from ..evaluation.responders import ENDPOINT, text_backend
+    from ..evaluation.store import is_run_file
 
     check_real("temperature", args.temperature)
     check_integer("seed", args.seed)
     options.neutralizer_argument(args)
     for name in (args.writer, args.reviser, args.judge):
         if name and name.startswith(ENDPOINT):
-            text_backend(name, args.endpoint_url)  # a missing key must not come to light only after the run
+            # A missing key must not come to light only after the run.
+            if not (args.endpoint_url or os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_KEY")):
+                raise ValueError(f"{name} needs --endpoint-url, or OPENAI_API_KEY for OpenAI's own")
+            text_backend(name, args.endpoint_url)
     if args.reviser and "volcano" not in args.methods:
         raise ValueError("--reviser applies only to the method volcano")
     if args.annotations and args.benchmark != "amber":
         raise ValueError("--annotations applies only to amber")
     if args.export and args.export.suffix.lower() not in (".csv", ".jsonl"):
         raise ValueError("--export needs a name that ends in .csv or .jsonl")
+    if args.images and FORMATS[args.benchmark].carries_images:
+        raise ValueError(f"--images does not apply to {args.benchmark}, whose files hold their images")
+    if args.export and is_run_file(args.out, args.export):
+        raise ValueError(f"the run needs the name {args.export} itself; give --export another")
     if args.export and args.export.exists():
         raise ValueError(f"{args.export} exists already; --export does not overwrite it")
 

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from datetime import datetime, timezone
+from fnmatch import fnmatch
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -142,6 +143,11 @@ class Run:
         for answer in self.read("answers"):
             done[self.row_of[answer["question"]], self.column_of[answer["condition"]]] = True
         return done
+
+
+def is_run_file(folder: Path, path: Path) -> bool:
+    """Whether a run in the folder would write to that path."""
+    return path.resolve().parent == folder.resolve() and any(fnmatch(path.name.lower(), name) for name in _OUR_FILES)
 
 
 def _has_answers(folder: Path) -> bool:

@@ -240,6 +240,8 @@ def test_every_bad_row_and_image_is_reported_before_the_model_loads(tmp_path, fa
     assert "line 2: the answer must be yes or no, not 'maybe'" in error
     assert f"line 7: the image '{tmp_path / 'images/1.png'}' does not exist (and 5 more like it)" in error
     assert f"line 13: the image '{tmp_path / 'images/2.png'}' cannot be read" in error
+    assert "--images" not in error
+    assert "name their folder with --images" in lqcd_eval("pope", path, "--images", tmp_path, status=1).err
     assert not fake.loaded
     assert not (tmp_path / "out").exists()
 

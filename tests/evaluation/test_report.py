@@ -142,6 +142,15 @@ def test_several_runs_share_one_page(tmp_path, fake, lqcd_eval):
     assert "takes no --lenient" in lqcd_eval("report", STORED, "--lenient", status=1).err
 
 
+def test_a_run_with_no_answer_yet_does_not_hold_up_the_others(tmp_path, lqcd_eval, no_page):
+    waiting = tmp_path / "waiting"
+    lqcd_eval("pope", write_pope(tmp_path, 1), "--export", tmp_path / "set.csv", out=waiting)
+    with pytest.warns(UserWarning, match="waiting is left out"):
+        assert len(lqcd_eval("report", waiting, STORED).summary["runs"]) == 1
+    with pytest.warns(UserWarning, match="waiting is left out"):
+        assert "none of these runs" in lqcd_eval("report", waiting, waiting, status=1).err
+
+
 @pytest.mark.parametrize(
     ("name", "old", "new", "message"),
     [

@@ -96,6 +96,24 @@ def test_an_export_leaves_the_runs_scoring_alone(pope, fake, lqcd_eval, tmp_path
     assert lqcd_eval("report", tmp_path / "out").summary == before
 
 
+@pytest.mark.parametrize(
+    ("benchmark_name", "flags", "message"),
+    [
+        ("pope", "--export out/questions.jsonl", "needs the name"),
+        ("pope", "--export out/../out/answers-0.jsonl", "needs the name"),
+        ("pope", "--images questions.json", "is a file"),
+        ("pope", "--judge endpoint:judge", "needs --endpoint-url"),
+        ("realworldqa", "--images images", "--images does not apply"),
+    ],
+)
+def test_a_flag_that_cannot_work_is_refused(pope, lqcd_eval, tmp_path, monkeypatch, benchmark_name, flags, message):
+    monkeypatch.chdir(tmp_path)
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+    assert message in lqcd_eval(benchmark_name, pope[1], *flags.split(), status=1).err
+    assert not (tmp_path / "out").exists()
+
+
 def test_a_mistyped_model_does_not_spoil_the_folder(pope, lqcd_eval, tmp_path, tiny_model):
     assert "cannot load the model" in lqcd_eval(*pope, "--model", tmp_path / "images", "--seed", 5, status=1).err
     other_seed = Run(tmp_path / "out").hints()

@@ -21,7 +21,7 @@ def image_folder(benchmark: str, first_file: Path, given: Path | None, out: Path
         return out / "images"
     if given is not None:
         if not given.is_dir():
-            raise ValueError(f"the image folder {given} does not exist")
+            raise ValueError(f"the image folder {given} {'is a file' if given.exists() else 'does not exist'}")
         return given
     beside = first_file.parent / "images"
     return beside if benchmark != "custom" and beside.is_dir() else first_file.parent
@@ -53,20 +53,22 @@ def load_questions(
             except BadRow as fault:
                 faults.setdefault(str(fault), []).append(record.place)
                 if (count := count + 1) >= _FAULTS_SOUGHT:
-                    raise ValueError(_describe(faults, f"at least {count:,}", benchmark)) from None
+                    raise ValueError(_describe(faults, f"at least {count:,}", benchmark, photos)) from None
         if not number:
             raise ValueError(
                 f"{path} has no {'test problems with an image' if benchmark == 'scienceqa' else 'questions'}"
             )
     if faults:
-        raise ValueError(_describe(faults, f"{count:,}", benchmark))
+        raise ValueError(_describe(faults, f"{count:,}", benchmark, photos))
     return list(questions.values())
 
 
-def _describe(faults: dict[str, list[str]], count: str, benchmark: str) -> str:
+def _describe(faults: dict[str, list[str]], count: str, benchmark: str, photos: Photos) -> str:
     lines = [f"{count} of the rows cannot be used as {benchmark} questions:"]
     for fault, places in itertools.islice(faults.items(), _FAULTS_SHOWN):
         lines.append(f"  {places[0]}: {fault}" + (f" (and {len(places) - 1:,} more like it)" if places[1:] else ""))
     if len(faults) > _FAULTS_SHOWN:
         lines.append(f"  and {len(faults) - _FAULTS_SHOWN:,} other faults")
+    if photos.is_wrong_folder:
+        lines.append(f"None of the images is in {photos.folder}; name their folder with --images.")
     return "\n".join(lines)

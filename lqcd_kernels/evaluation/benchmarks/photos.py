@@ -16,6 +16,12 @@ class Photos:
         self.folder = folder
         self._digests: dict[str, str] = {}
         self._faults: dict[str, str] = {}
+        self._found_any = False
+
+    @property
+    def is_wrong_folder(self) -> bool:
+        """Images were sought, and not one was there."""
+        return bool(self._faults) and not self._found_any
 
     def digest(self, name: str) -> str:
         """Decodes the image once, so that a damaged one is found now and not hours into the run."""
@@ -24,6 +30,7 @@ class Photos:
             try:
                 if not path.is_file():
                     raise BadRow("does not exist")
+                self._found_any = True
                 _decode(path)
                 self._digests[name] = _digest(path.read_bytes())
             except (BadRow, OSError) as error:

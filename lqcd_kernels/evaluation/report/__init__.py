@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,15 +19,21 @@ from .terminal import print_summary
 def publish(runs: Sequence[Run], out: Path) -> None:
     if (out / "run.json").exists() and [run.folder.resolve() for run in runs] != [out.resolve()]:
         raise ValueError(f"{out} holds a run with a report of its own; choose another --out")
-    summaries, examples = [], []
+    names, summaries, examples = [], [], []
     for run in runs:
         outcomes = Outcomes(run)
+        if len(runs) > 1 and not outcomes.complete.any():
+            warnings.warn(f"{run.folder} is left out, as none of its questions is finished yet", stacklevel=2)
+            continue
+        names.append(run.folder.resolve().name)
         summaries.append(summarize(run, outcomes))
         examples.append(flipped_examples(run, outcomes))
+    if not summaries:
+        raise ValueError("none of these runs has a question that is fully answered and graded yet")
     out.mkdir(parents=True, exist_ok=True)
     document = summaries[0] if len(runs) == 1 else {"format": FORMAT, "runs": summaries}
     replace_file(out / "summary.json", [json.dumps(document, indent=2, allow_nan=False), "\n"])
-    replace_file(out / "report.html", [render_page([run.folder.resolve().name for run in runs], summaries, examples)])
+    replace_file(out / "report.html", [render_page(names, summaries, examples)])
     for summary in summaries:
         print_summary(summary)
     print(f"Report: {out / 'report.html'}")
