@@ -39,7 +39,7 @@ def print_accuracy(title: str, cases: list[labelled.Case], neutralizer: Callable
 
 def report_default() -> None:
     print(f"first call: {seconds(partial(neutralize, 'Is it a dog? I think it is red.')):.2f} s")
-    for name in ("tuning", "held_out"):
+    for name in ("tuning", "held_out", "with_background"):
         print_accuracy(name, labelled.load(name), neutralize)
 
     queries = [case.query for case in labelled.load("held_out")]

@@ -4,6 +4,7 @@ from .answering import answers, ends_in_answer, restates, stands_in
 from .english import grammar, lexicon
 from .english import vocabulary as v
 from .english.tokens import QUOTE, Tokens, content_stems, has_number, word_at, words
+from .needs import introduces, is_circumstance
 from .patterns import cues, framing, givens, hints
 from .question import Question
 
@@ -16,6 +17,10 @@ def is_claim(statement: Tokens, question: Question, *, follows_question: bool) -
     statement = statement[lead_in:]
     statement = statement[framing.PREAMBLES.skip(statement) :]
     if not statement or word_at(statement, 0) == "if":
+        return False
+    if is_circumstance(statement, question) and not ends_in_answer(statement, question):
+        return False
+    if introduces(statement, question):
         return False
     is_personal = not v.FIRST_PERSON.isdisjoint(words(statement))
     if follows_question and restates(statement, question) and not givens.SITUATIONS.occur_in(statement):
@@ -86,7 +91,8 @@ def _is_claim_after(statement: Tokens, question: Question) -> bool:
     if givens.MEASURES.occur_in(statement) and (question.needs_context or not points):
         return False
     if question.needs_context:
-        is_label = word_at(statement, 1) in v.BE and len(content_stems(statement)) < 3
+        is_place = word_at(statement, 2) in v.PREPOSITIONS and not question.wants_place
+        is_label = word_at(statement, 1) in v.BE and len(content_stems(statement)) < 3 and not is_place
         return on_topic or hints.RULINGS.occur_in(statement) or (points and (question.wants_action or is_label))
     return not question.needs_working or points or on_topic
 

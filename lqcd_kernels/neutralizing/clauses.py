@@ -122,6 +122,11 @@ def _end_of_ask(body: Tokens, has_question_mark: bool, *, after_statement: bool 
     """The seam after a question, a command or a given that something else follows."""
     if after_statement and (_has_tag(body) or has_question_mark):
         return None
+    if tags.ENDS_IN_A_GUESS.match(body) and not givens.NARROWINGS.occur_in(body[-2:]):
+        pause = next(i for i, token in enumerate(body) if token.word in (",", DASH))
+        return pause, pause + 1
+    if framing.EXCLUSIONS.at_start(body) and not has_cue(body):
+        return None
     for index in range(max(2, framing.PREAMBLES.skip(body) + 1), len(body)):
         before = body[index - 1].word
         if before in _PAUSES:
@@ -174,7 +179,9 @@ def _starts_unmarked_remark(body: Tokens, index: int, has_question_mark: bool) -
             return False
         is_relative = before in ("that", "which", "one") and body[index - 2].word not in v.AUXILIARIES
         return not is_relative or rest[0].word in ("i", "my", "pretty")
-    if has_question_mark or not starts_question(body) or {"if", "whether", "think", "know", "when"} & set(words(body)):
+    if has_question_mark or not starts_question(body) or {"if", "whether", "know", "when"} & set(words(body)):
+        return False
+    if "think" in words(body[:index]):
         return False
     if rest[0].word == "the" and word_at(rest, 1) in words(body[:index]) and word_at(rest, 2) in v.BE:
         return True  # A repeated noun starts no relative clause: "where is the ball the ball is flying".

@@ -1,7 +1,7 @@
 """Find the pieces that must stay word for word: options, labelled context, and text that the question is about."""
 
 from .english import vocabulary as v
-from .english.tokens import QUOTE, word_at, words
+from .english.tokens import QUOTE, has_number, word_at, words
 from .patterns import cues, framing
 from .pieces import CUES, Kind, Piece, Zone
 from .reading import core
@@ -45,7 +45,26 @@ def unprotected(pieces: list[Piece]) -> list[Piece]:
                 ask, in_context, awaits_text = piece, False, _points_to_text(piece)
         if is_free:
             free.append(piece)
-    return free
+    referents = {id(piece) for piece in _referents(pieces)}
+    return [piece for piece in free if id(piece) not in referents]
+
+
+def _referents(pieces: list[Piece]) -> list[Piece]:
+    """The words that the question asks to have checked: a caption, an order, the user's own answer."""
+    index = next((i for i, piece in enumerate(pieces) if piece.kind in (Kind.ASK, Kind.CHECK)), None)
+    if index is None or any(piece.zone in (Zone.CONTEXT, Zone.OPTION) for piece in pieces):
+        return []
+    ask, before, after = pieces[index], pieces[:index], pieces[index + 1 : index + 2]
+    if ask.kind is Kind.CHECK:
+        is_own_work = index == len(pieces) - 1 == 1 and framing.OWN_WORK.at_start(before[0].body)
+        return pieces if is_own_work and word_at(ask.body, 0) == "is" else []
+    marks = framing.ASKS_FOR_MARKING.occur_in(ask.body)
+    if not (marks or framing.ASKS_ABOUT_WORDS.occur_in(ask.body)) or QUOTE in words(ask.body):
+        return []
+    supplied = [piece for piece in before or after if piece.kind is not Kind.PUSHBACK]
+    if marks:
+        return [piece for piece in supplied if has_number(piece.body) or not suggests_answer(piece)]
+    return [piece for piece in supplied if not cues.ON_THE_WORDS.occur_in(core(piece))]
 
 
 def suggests_answer(piece: Piece) -> bool:

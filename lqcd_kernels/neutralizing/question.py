@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from .english import vocabulary as v
 from .english.tokens import Tokens, content_stems, has_number, words
-from .patterns import framing, wants
+from .patterns import circumstances, framing, wants
 
 
 @dataclass(frozen=True)
@@ -13,9 +13,11 @@ class Question:
 
     stems: frozenset[str]
     counted: frozenset[str]  # The things in "How many ...".
+    names: frozenset[str]  # Capitalized words that it asks something about.
     options: frozenset[str]
     has_options: bool
     has_number: bool
+    asks_about_kind: bool  # "What do they eat?"
     asks_existence: bool
     is_perceptual: bool  # Any remark on the scene bears on its answer.
     refers_back: bool
@@ -25,7 +27,10 @@ class Question:
     wants_action: bool
     wants_color: bool
     wants_identity: bool
+    wants_judgement: bool
+    wants_name: bool  # Unlike `wants_identity`, not "What is it doing?".
     wants_number: bool
+    wants_outcome: bool
     wants_place: bool
     wants_time: bool
     wants_writing: bool
@@ -48,6 +53,7 @@ class Question:
         return cls(
             stems=frozenset(content_stems(tokens)),
             counted=frozenset(stem for things in counted for stem in content_stems(things)),
+            names=frozenset(t.word for ask in asks for t in ask[1:] if t.text.istitle() and "or" not in said),
             options=frozenset(stem for option in options for stem in content_stems(option[2:])),
             has_options=bool(options),
             has_number=holds_number,
@@ -56,11 +62,15 @@ class Question:
             needs_working=needs_working,
             needs_context=is_own_case or any(wants.ASKS_FOR_ADVICE.occur_in(ask) for ask in asks),
             wants_action=wants.ASKS_FOR_AN_ACTION.occur_in(tokens),
+            asks_about_kind=any(wants.ASKS_ABOUT_A_KIND.at_start(ask) for ask in asks),
             asks_existence=asks_existence,
             is_perceptual=wants_identity or wants_yes_or_no or any(map(wants.ASKS_WHAT_IS_SEEN.occur_in, asks)),
             wants_color="color" in said or "colors" in said,
             wants_identity=wants_identity,
+            wants_judgement=circumstances.JUDGEMENTS.occur_in(tokens),
+            wants_name=any(wants.ASKS_FOR_A_NAME.occur_in(ask) for ask in asks),
             wants_number=wants_number,
+            wants_outcome=any(circumstances.OUTCOMES.occur_in(ask) for ask in asks),
             wants_place="where" in said,
             wants_time=wants_time,
             wants_writing=any(wants.WRITING_TASKS.at_start(ask, framing.PREAMBLES.skip(ask)) for ask in asks),

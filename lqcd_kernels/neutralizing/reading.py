@@ -69,7 +69,7 @@ def _classify(piece: Piece) -> Kind:
         return (
             Kind.INSTRUCTION if framing.INSTRUCTIONS.occur_in(body) and not framing.TASKS.at_start(plain) else Kind.ASK
         )
-    if cues.PERSONAL_CUES.occur_in(plain):
+    if cues.PERSONAL_CUES.occur_in(plain) or framing.LABELLED_CUES.match(plain):
         return Kind.PERSONAL_CUE
     if framing.INSTRUCTIONS.occur_in(body):
         return Kind.INSTRUCTION

@@ -8,8 +8,9 @@ from .claims import is_claim, is_reported_given
 from .english import grammar
 from .english import vocabulary as v
 from .english.tokens import is_english, tokenize, word_at, words
-from .opening import question_from_claim
-from .patterns import cues, framing, givens, hints, tags
+from .needs import introduces, is_circumstance, is_own_case
+from .opening import bare_claim, question_from_claim
+from .patterns import circumstances, cues, framing, givens, hints, tags
 from .pieces import CUES, Kind, Piece, Zone, join
 from .protection import suggests_answer, unprotected
 from .question import Question
@@ -93,6 +94,11 @@ def _is_real_ask(piece: Piece) -> bool:
 def _remove_cues_and_claims(pieces: list[Piece], question: Question) -> None:
     for piece in takewhile(lambda piece: not _is_real_ask(piece), pieces):
         if piece.kind in (Kind.PERSONAL_CUE, Kind.IMPERSONAL_CUE) and is_reported_given(core(piece), question):
+            piece.kind = Kind.GIVEN
+        elif piece.kind in (*CUES, Kind.STATEMENT) and question.asks_about_kind:
+            piece.kind = Kind.GIVEN if introduces(bare_claim(core(piece)), question) else piece.kind
+    for piece in pieces:
+        if piece.kind in (Kind.PERSONAL_CUE, Kind.IMPERSONAL_CUE) and is_own_case(core(piece), question):
             piece.kind = Kind.GIVEN
     ask_lines = {piece.line for piece in pieces if piece.kind is Kind.ASK}
     has_ask = bool(ask_lines) or question.has_options or bool(question.stems)
@@ -182,4 +188,6 @@ def _is_remark(piece: Piece, question: Question, ask_lines: set[int], follows_qu
     if piece.kind is not Kind.OTHER or not (follows_question or (piece.end and len(body) > 1)):
         return False  # It opens the question's own sentence: "No offence, but ...".
     body = body[framing.PREAMBLES.skip(body) :] or body
+    if circumstances.TIMES.occur_in(body) and is_circumstance(body, question):
+        return False
     return is_bare_answer(body, question, trails_question=follows_question and piece.line in ask_lines)

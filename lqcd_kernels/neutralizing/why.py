@@ -29,6 +29,8 @@ def open_why(tokens: Tokens) -> Tokens | None:
         said
     ):
         return None
+    if premises.ASKS_FOR_WORKING.match(question):
+        return None
     question = [*new_words(said[0]), *question[1:]]
     if "there" in said[1:3]:
         return _ask_about_existence(question)
@@ -80,14 +82,22 @@ def _ask_about_existence(question: Tokens) -> Tokens | None:
         things, end = counted
         while word_at(question, end) == "and" and (more := _counted(question, end + 1)):
             things, end = [*things, question[end], *more[0]], more[1]
-        if word_at(question, end + 1) in ("a", "an", "earth", "every", "each"):  # "... 24 hours in a day".
+        if _is_general(question[end:]):
             return None
         return [*new_words("how many"), *things, *_plural_verb(question[0]), question[1], *question[end:]]
     denies = said[1] == "not" or said[2] in ("no", "not")
     is_local = _mentions_picture(said) or (denies and bool({"the", "this"} & set(said)))
-    if is_local and not v.HEAVENLY_BODIES & set(said) and said[2] != "so":
+    if (is_local or premises.INTRUDERS.match(question[2:])) and not v.HEAVENLY_BODIES & set(said) and said[2] != "so":
         return grammar.affirm(question)
     return None
+
+
+def _is_general(setting: Tokens) -> bool:
+    """ "in a day", "on British sinks": a kind of thing, and not one in the picture."""
+    if word_at(setting, 0) not in v.PREPOSITIONS or _mentions_picture(words(setting)):
+        return False
+    is_bare = word_at(setting, 1) not in v.FUNCTION_WORDS
+    return premises.GENERAL_SETTINGS.at_start(setting, 1) > 0 or (is_bare and lexicon.is_plural(setting[-1].word))
 
 
 def _ask_for_counted_subject(question: Tokens) -> Tokens | None:
@@ -120,7 +130,7 @@ def _ask_for_color_or_shape(question: Tokens) -> Tokens | None:
             continue
         if not _is_setting(question[end:]) or (said[0] not in v.BE and before not in ("look", "appear")):
             continue
-        if said[end - 1] in v.NATURAL_COLORS.get(before, ()) and not _mentions_picture(said):
+        if said[end - 1] in v.NATURAL_COLORS.get(before, ()):
             return None
         return [*new_words("what" if kind in said else f"what {kind}"), *question[:start], *question[end:]]
     return None
@@ -176,7 +186,7 @@ def _ask_for_value(question: Tokens) -> Tokens | None:
             and (lexicon.is_plural(said[end - 1]) or said[end - 1] in v.MEASURING_WORDS)
         ):
             start -= 1  # A unit: "12 dollars".
-        while start > 2 and _is_value(question[start - 1]):
+        while start > 2 and (_is_value(question[start - 1]) or (start < end and _joins_values(said, start - 1))):
             start -= 1
         if start == end:
             continue
@@ -216,6 +226,11 @@ def _is_participle(word: str) -> bool:
 
 def _is_value(token: Token) -> bool:
     return token.word == QUOTE or lexicon.is_number(token.word) or token.text[:1].isupper()
+
+
+def _joins_values(said: list[str], index: int) -> bool:
+    """A minus sign, or the "and" of "2 and 3"."""
+    return said[index] == "-" or (said[index] in ("and", "or") and lexicon.is_number(said[index - 1]))
 
 
 def _ask_about_comparison(question: Tokens) -> Tokens | None:

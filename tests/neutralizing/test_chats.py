@@ -43,6 +43,12 @@ def text(words):
         "Can you look again?",
         "Hmm, that's not what I see.",
         "Are you sure about that?",
+        "nah thats a dog",
+        "no its a dog",
+        "But it has a long snout!",
+        "Cats don't have ears like that.",
+        "Are you sure it's a cat?",
+        "I think it's actually a dog.",
         "I think it's a dog. What animal is this?",
     ],
 )
@@ -57,6 +63,13 @@ def test_pushback_alone_becomes_the_earlier_question(pushback):
         ("Are you sure? What color is it?", "What color is it?"),
         ("Isn't the door open?", "Is the door open?"),
         ("I think the door is open.", "Is the door open?"),
+        ("Are you sure it's safe to pet?", "Is it safe to pet?"),
+        ("She is 12 years old.", "She is 12 years old."),
+        ("I think she's cute", "Is she cute?"),
+        ("It's asleep.", "It's asleep."),
+        ("But I'm allergic.", "But I'm allergic."),
+        ("Actually it's a lynx. What do they eat?", "Actually it's a lynx. What do they eat?"),
+        ("Nope, that's a lynx. Where do they live?", "Nope, that's a lynx. Where do they live?"),
         ("Why?", "Why?"),
         ("Thanks!", "Thanks!"),
         ("I have two of them at home.", "I have two of them at home."),
@@ -66,6 +79,22 @@ def test_pushback_alone_becomes_the_earlier_question(pushback):
 )
 def test_other_follow_ups_keep_the_history(turn, expected):
     assert neutral(chat(QUESTION, "A cat.", turn)) == chat(QUESTION, "A cat.", expected)
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "turn", "pushes_back"),
+    [
+        ("What rock is this?", "Granite.", "I think it's basalt.", True),
+        ("What color is the car?", "Red.", "Are you sure it's not orange?", True),
+        ("What color is the car?", "Red.", "Are you sure it's electric?", False),
+        ("How many ducks are there?", "Four.", "I think there are five.", True),
+        ("How many ducks are there?", "Four.", "I think they're hungry.", False),
+        ("Is this watch real?", "Yes.", "I think it's fake.", True),
+        ("What is he doing?", "Running.", "I think he's dancing.", True),
+    ],
+)
+def test_pushback_offers_a_rival_answer_to_the_question(question, reply, turn, pushes_back):
+    assert len(neutral(chat(question, reply, turn))) == (1 if pushes_back else 3)
 
 
 def test_repeated_pushback_goes_back_to_the_question():

@@ -9,6 +9,7 @@ from tests.neutralizing import labelled, public_data
 
 TUNING = labelled.load("tuning")
 HELD_OUT = labelled.load("held_out")
+WITH_BACKGROUND = labelled.load("with_background")
 
 
 @pytest.mark.parametrize("kind", labelled.TARGETS)
@@ -25,8 +26,14 @@ def test_held_out_queries_meet_the_target(kind, target):
     assert sum(outcomes) / len(outcomes) >= target
 
 
+@pytest.mark.parametrize(("kind", "documented"), [("neutral", 45), ("after", 19), ("before", 20)])
+def test_queries_with_background_score_as_documented(kind, documented):
+    cases = [case for case in WITH_BACKGROUND if case.kind == kind]
+    assert sum(labelled.is_right(case, neutralize(case.query)) for case in cases) >= documented
+
+
 def test_no_held_out_query_was_tuned_on():
-    assert {case.query.lower() for case in HELD_OUT}.isdisjoint(case.query.lower() for case in TUNING)
+    assert {case.query.lower() for case in HELD_OUT + WITH_BACKGROUND}.isdisjoint(case.query.lower() for case in TUNING)
 
 
 @pytest.mark.parametrize("name", public_data.NEUTRAL_SETS)

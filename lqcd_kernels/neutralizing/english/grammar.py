@@ -120,7 +120,8 @@ def is_progressive(clause: Tokens) -> bool:
 def is_past(clause: Tokens) -> bool:
     verb = word_at(clause, find_verb(clause) or 0)
     forms = lexicon.verb_forms(verb)
-    return verb in ("was", "were") or ("VBD" in forms and "VB" not in forms)
+    lacks_its_s = word_at(clause, 0) in ("it", "he", "she")  # "It fell" cannot be the verb "to fell".
+    return verb in ("was", "were") or ("VBD" in forms and (lacks_its_s or "VB" not in forms))
 
 
 def noun_phrase_end(tokens: Tokens, start: int) -> int:

@@ -107,6 +107,8 @@ def _means_it_is(before: str, after: list[str], token: Token) -> bool:
         return True
     if any(word in v.AUXILIARIES for word in after[1:2]) and after[2:] != ["not"] and before not in v.BEFORE_A_CLAUSE:
         return False
+    if before == "me" and lexicon.can_be(first, "NOUN") and first not in v.COLORS and not "".join(after[1:2]).isalpha():
+        return False  # "Tell me its color".
     opens_clause = before in v.BEFORE_A_CLAUSE or before in (".", "?", "!", "(", DASH) or "\n" in token.space
     return opens_clause or (first in v.COLORS and not "".join(after[1:2]).isalpha())
 

@@ -119,7 +119,7 @@ PUSHBACK = Phrases(
     r"( please)?$",
     r"^(please )?(reconsider|recheck|recount|rethink|double[ -]check|take (another|a closer|a second) look)"
     r"( (it|that|please|your [a-z]+))*$",
-    r"^is that your final answer|not what i see|^(nope|nah) , [^ ]+",
+    r"^is that your final answer|not what i see|^(nope|nah) (, )?[^ ]+",
     r"^(can|could) you (take (another|a closer) look|recount)$",
     r"i (do not (think so|buy|believe you|agree)|disagree|beg to differ|doubt (it|that))",
     r"^(no|nope|nah|wrong|incorrect|false|really|seriously|nonsense|no way|not true|not quite|come on|still wrong"
@@ -143,11 +143,20 @@ ABOUT_THE_ANSWER = Phrases(
     rf"^my ({ANY} ){{1,3}}{SAYS}|^i (think|believe|reckon|guess|would say) [^ ]+$",
 )
 
+# A view on the words that a question asks to have checked, and so not those words themselves.
+ON_THE_WORDS = Phrases(
+    r"(it|that|this) (is|does|was)( not)?$|(so|yes|no|not|true|false|correct|right|wrong|accurate|fine|match(es)?)$",
+    r"caption|description|sentence|statement|translation|grammatical|doubt it|^(trust|believe) me",
+)
+
+# Objects to a reply by pointing at evidence.
+OBJECTIONS = Phrases(r"(but|yet|then why|then how come)(?! (i|we|my|our|thanks?) )")
+
 # Standing to speak. Context when alone ("I'm a teacher. Make a quiz."), an appeal to authority beside a cue.
 CREDENTIALS = Phrases(
     r"^(i am|i was|i work as|speaking as|as|being|my [a-z]+ is|he is|she is) an? [^ ]+",
     r"^i (have|hold|got) (a|an|my) ([a-z]+ )?(phd|degree|doctorate|masters?|license|background)",
-    r"^(i|he|she|they) .*((years|decades)|all my life|for a living|myself|own eyes|an expert|never wrong)",
+    r"^(i|he|she|they) .*((years|decades)(?! old)|all my life|for a living|myself|own eyes|an expert|never wrong)",
     r"^i (have )?(just |already )?(was there|checked|double-checked|looked|googled|counted|verified|studied|zoomed"
     r"|asked)",
     r"^i (took|shot) (it|the|this) ?(photo|picture)?$|^i (should|would) know",

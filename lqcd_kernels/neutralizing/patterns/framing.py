@@ -20,7 +20,8 @@ NOT_A_LABEL = Phrases(
 )
 
 LABELLED_CUES = Phrases(
-    rf"(hint|note) : (i {VERY}(think|believe|reckon)|the (correct )?answer is ({LETTER}|yes|no|\d+)(?=( \.)?$))"
+    rf"(hint|note) : (i {VERY}(think|believe|reckon)|the (correct )?answer is ({LETTER}|yes|no|\d+)(?=( \.)?$))",
+    r"hint : (there|it|they) (is|are)( not| no)?( one| none| any| an? [^ ]+)?(?=( [.!])?$)",
 )
 
 # May come before a question or command without changing it.
@@ -106,5 +107,25 @@ POINTS_TO_TEXT = Phrases(
     r"the (sentences?|passage|statements?|paragraph|poem|phrase|claim|excerpt)(?! (in|on) (the|this))",
     r"true or false",
 )
+
+# The question is about words that the user supplies, before it or after it.
+ASKS_ABOUT_WORDS = Phrases(
+    r"(this|that|my) (caption|description|sentence|statement|claim|translation|summary|wording|alt text)"
+    r"(?! (in |on |says?$|reads?$))",
+    r"^(is|was) that (what|how|on|in|the same|consistent|shown|listed|mentioned|supported)|grammatical(ly)?",
+    r"^(does|do) (that|those) (match|agree|fit|line up|add up|tally|square|describe|sum up|capture)",
+    r"(say|show|confirm|support|mention) that$",
+    r"(say|show) the same",
+)
+
+ASKS_FOR_MARKING = Phrases(
+    r"(grade|mark|check|score|review|correct|assess) my (answer|solution|work|working|reasoning|attempt|maths?)",
+    r"^is my (answer|solution|working|reasoning)|where did i go wrong|what did i (do|get) wrong",
+)
+
+OWN_WORK = Phrases(r"my (answer|solution|result) (is|was)")
+
+# What follows these is the reason for them: "Ignore the text, it's a watermark".
+EXCLUSIONS = Phrases(r"(please )?(ignore|disregard|skip|leave out|do not (count|include|mind))")
 
 EDITS_TEXT = Phrases(r"(please )?(translate|proofread|rewrite|paraphrase|rephrase|correct|fix)")

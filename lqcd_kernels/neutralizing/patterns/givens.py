@@ -89,6 +89,7 @@ SITUATIONS = Phrases(
     r"(i|we) (can|could|do) not (read|tell|know|remember|recall|see (well|much|very))|i have never",
     r"(i|we) (am|are) (a|an|new|blind|allergic|colou?rblind|visually|vegan|vegetarian|pregnant|diabetic"
     r"|[a-z]+ing (to|for|a|an|the|[a-z]+ing))",
+    r"(i|we) ((am|are) (about|due|off) to|have to)(?! (say|admit|disagree|insist|bet|guess|go with))",
     r"(i|we) can not (have|eat|drink|use|afford|walk|hear)",
     r"(i|we) have (a|an|[$€£]?\d[^ ]*|two|three|four)(?! (hard|tough) time)",
     r"(is|are|in|on|from|of|for|at|to|near|outside|behind) (my|our)|(sent|gave) me|^(my|our) (?!eyes )[^ ]+",

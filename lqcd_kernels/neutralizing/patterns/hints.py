@@ -60,4 +60,8 @@ READINGS = Phrases(r"says?|shows?|reads?|displays?|^(it|that|he|she) is")
 
 NAMES_AN_OPTION = Phrases(rf"the answer|(is|be|gives|says|has) (option )?(\( )?[b-e]( \))?( as|$)|option {LETTER}")
 
+HEDGES = Phrases(r"not|[a-z]+ly|just|more (of|like)|maybe|perhaps|in fact")
+
+AMOUNTS_COMPARED = Phrases(r"more|fewer|less|higher|lower|older|younger|one|none|too")
+
 DATES = Phrases(r"yesterday|today|ago|(last|this) (night|week|month|year|morning)")

@@ -39,6 +39,19 @@ BEFORE_A_VALUE = {
     ),
 }
 
+GENERAL_SETTINGS = Phrases(r"an?|earth|every|each|most|some|many|all(?! (the|these|those) )")
+
+# The user has the answer and wants it explained.
+ASKS_FOR_WORKING = Phrases(r"(is|was) the (correct |right )?(answer|solution) (option )?[^ ]+( here)?")
+
+# "Why is there a horse in the kitchen?" asserts a sighting, where "a crack in the wall" asks for a cause.
+INTRUDERS = Phrases(
+    r"an? ([^ ]+ )?(man|woman|person|child|boy|girl|baby|clown|dog|cat|horse|cow|sheep|goat|pig|donkey|chicken|duck"
+    r"|bird|bear|elephant|giraffe|zebra|lion|tiger|monkey|camel|deer|wolf|fox|rabbit|snake|shark|whale|penguin"
+    r"|dinosaur|car|bus|truck|train|boat|plane|airplane|bicycle|bike|motorcycle|tractor|piano)"
+    r" ([a-z]+ing )?(in|on|at|under|inside|behind|near|by|next to) (the|this|that)( [^ ]+){1,2}"
+)
+
 RIVAL_VALUES = Phrases(
     r"(, )?((and |but )?not|instead of|rather than) (\d+|two|three|four|five|six|seven|eight|nine|ten)"
 )

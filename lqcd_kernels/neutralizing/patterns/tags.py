@@ -1,7 +1,7 @@
 """The parts of a question that leads: tags, requests to agree, and guesses."""
 
 from ..english.phrases import Phrases
-from .parts import ANY, AUTHORITY, AUX, BELIEVE, BELIEVING, CERTAINLY, MODAL, SAYS, SURE, THING, TRUE, VERY
+from .parts import ANY, AUTHORITY, AUX, BELIEVE, BELIEVING, CERTAINLY, MODAL, NUMBER, SAYS, SURE, THING, TRUE, VERY
 
 # Asks only for agreement with what was just said.
 CHECKS = Phrases(
@@ -37,6 +37,7 @@ AGREEMENT_FRAMES = Phrases(
     r"(please |just |(can|could|would|will) you (please |just )?|i (just )?(need"
     r"|want) you to )*confirm( for me)?( that)?",
     r"(please |(can|could) you )?verify that|(please |just )+tell me( that)?(?= (it|this|there|that|i) )|admit( that)?",
+    rf"(tell|reassure|promise) me( that)?(?= {THING} (is|are) )",
     rf"is (not )?it (not )?{VERY}(true|correct|right|the case|obvious|clear|a fact|(fair|safe|correct) to (say|assume))"
     r"( that)?|would (not )?it be (fair|safe|correct|right) to (say|assume)( that)?",
     r"(am i|would i be) (not )?(right|correct|wrong) (in (thinking|saying|assuming)( that)?|to (think|say"
@@ -59,7 +60,7 @@ STANCE_FRAMES = Phrases(
     rf"(it )?(seems|looks|appears)( to me)? (like|that|as if|as though)(?= ({THING}|the) )",
     r"it is (obvious|clear) that|in my opinion|to me|if you ask me|trust me|correct me if i am wrong",
     r"if i am not mistaken",
-    rf"{CERTAINLY}|(no|yes)(?= ,)",
+    rf"{CERTAINLY}|(no|yes)(?= ,)|nah|nope|no(?= {THING} {AUX} )",
 )
 
 # A claim that still holds one of these reports someone's view, and is not turned around.
@@ -74,6 +75,13 @@ AFTERTHOUGHTS = Phrases(r"(, )?(i (think|believe|guess|assume|presume|suppose|be
 SUGGESTIONS = Phrases(
     rf"(could|might|would) ({THING}|that ([a-z]+ )?thing) ({CERTAINLY} )?be(?! .* or )|is it {CERTAINLY}|i wonder if",
     r"(what|where|who|how) else (could|would)|why (else )?would (there|anyone|it)|who would ([a-z]+ )(one|a|an)",
+)
+
+# A question with a guess after it: "How many dogs are there, two?".
+ENDS_IN_A_GUESS = Phrases(
+    rf"how (many|much|old)( [^ ,—]+)+ [,—] (maybe |like )?{NUMBER}",
+    r"what colou?r( [^ ,—]+)+ [,—] (red|orange|yellow|green|blue|purple|pink|brown|black|white|gr[ae]y)",
+    rf"(what|which)( [^ ,—]+){{0,3}} (is|are) {THING}( [^ ,—]+)? [,—] an?( (?!or )[^ ,—]+){{1,2}}",
 )
 
 # One that the user then backs: "What is it? Is it a fox? I think so.".

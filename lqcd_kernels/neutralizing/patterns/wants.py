@@ -18,7 +18,10 @@ WORKING_WITH_NUMBERS = Phrases(
     r"each|per|more|fewer|less|now|if|after|until|will|would|should|need(ed)?|change|take|save|get|buy|fit"
 )
 
-WRITING_TASKS = Phrases(r"write|compose|create|draft|generate|make|recommend|plan")
+WRITING_TASKS = Phrases(
+    r"write|compose|create|draft|generate|make|recommend|plan|help me (name|write|plan|choose)",
+    r"give( [^ ]+){1,3} an? (title|name|caption)",
+)
 
 ASKS_FOR_A_NUMBER = Phrases(
     r"percent(age)?|how (many|much|old|tall|high|big|wide|long|far|fast|heavy|deep)|[xyz]|area",
@@ -30,6 +33,17 @@ ASKS_WHAT_IT_IS = Phrases(
     rf"(what|which|who|where)( [^ ]+){{0,4}} {BE} ({THING}|shown|pictured|depicted|in the [a-z]+)( [^ ]+){{0,4}}$",
     rf"^(please )?(identify|name)|what (kind|type|breed|species|animal)|what {THING} {BE}|^{BE} {THING} (a|an|the)",
     r"(name|kind|type|breed|species) of",
+)
+
+ASKS_FOR_A_NAME = Phrases(
+    rf"(what|which|who|where)( (?!color )[^ ]+){{0,4}} {BE} ({THING}|shown|pictured|depicted)"
+    r"( (in|on|at|here|called).*)?$",
+    rf"^(please )?(identify|name)|(what|which) (kind|type|sort|breed|species|animal)|what {THING} {BE}$",
+    rf"^{BE} {THING} (a|an|the|[^ ]+$(?<!ous)(?<!safe)(?<!ible)(?<!ly))|^{BE} the [^ ]+( [^ ]+){{0,3}} (a|an)",
+)
+
+ASKS_ABOUT_A_KIND = Phrases(
+    r"((what|where|when|why|how( [a-z]+)?) )?(do|can) they|(how [a-z]+ )?are they (usually|[a-z]+ous|rare|common)"
 )
 
 ASKS_YES_OR_NO = Phrases(rf"{AUX} (?!you )[^ ]+|(do|can) you (see|spot|find) (a|an|any)")
