@@ -51,7 +51,7 @@ def _opaque(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I;16"):  # a plain conversion would clip nearly all of it to white
         return image.convert("I").point(lambda value: value / 257)
     if image.mode in ("I", "F"):  # these have no fixed white, so take the lowest usual one that fits
-        brightest = float(numpy.nanmax(image))
+        brightest = float(numpy.nanmax(numpy.asarray(image)))
         white = next(limit for limit in (1, 255, 65535, brightest) if brightest <= limit)
         return image.point(lambda value: value * (255 / white))
     if not image.has_transparency_data:
