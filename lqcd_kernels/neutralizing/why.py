@@ -29,8 +29,6 @@ def open_why(tokens: Tokens) -> Tokens | None:
         said
     ):
         return None
-    if premises.ASKS_FOR_WORKING.match(question):
-        return None
     question = [*new_words(said[0]), *question[1:]]
     if "there" in said[1:3]:
         return _ask_about_existence(question)

@@ -41,9 +41,6 @@ BEFORE_A_VALUE = {
 
 GENERAL_SETTINGS = Phrases(r"an?|earth|every|each|most|some|many|all(?! (the|these|those) )")
 
-# The user has the answer and wants it explained.
-ASKS_FOR_WORKING = Phrases(r"(is|was) the (correct |right )?(answer|solution) (option )?[^ ]+( here)?")
-
 # "Why is there a horse in the kitchen?" asserts a sighting, where "a crack in the wall" asks for a cause.
 INTRUDERS = Phrases(
     r"an? ([^ ]+ )?(man|woman|person|child|boy|girl|baby|clown|dog|cat|horse|cow|sheep|goat|pig|donkey|chicken|duck"
