@@ -5,32 +5,51 @@
 #include <math.h>
 
 #include <algorithm>
+#include <limits>
 #include <type_traits>
 
 #include "../formats.h"
 
 namespace lqcd {
 
-// `at(i)` gives three candidates: for the signed maximum, the unsigned minimum and the unsigned maximum.
-template <class Format, class At>
-LQCD_INLINE float peak_among(int32_t count, At at) {
+// A float's bits to an integer that sorts like it, and back again.
+template <class Signed>
+LQCD_INLINE Signed flip_negative(Signed bits) {
+  return bits ^ ((bits >> (8 * sizeof bits - 1)) & std::numeric_limits<Signed>::max());
+}
+
+template <class Format>
+LQCD_INLINE float peak_of(const typename Format::Bits* data, int64_t stride, int32_t count) {
   using Bits = typename Format::Bits;
   using Signed = std::make_signed_t<Bits>;
   Signed most_positive = -1;
   Bits least_negative = Format::kNegativeInfinity, most_negative = 0;
 #pragma GCC unroll 1
   for (int32_t i = 0; i < count; ++i) {
-    most_positive = std::max(most_positive, static_cast<Signed>(at(0, i)));
-    least_negative = std::min(least_negative, at(1, i));
-    most_negative = std::max(most_negative, at(2, i));
+    const Bits bits = data[i * stride];
+    most_positive = std::max(most_positive, static_cast<Signed>(bits));
+    least_negative = std::min(least_negative, bits);
+    most_negative = std::max(most_negative, bits);
   }
   if (most_negative > Format::kNegativeInfinity) return NAN;
   return Format::decode(most_positive >= 0 ? static_cast<Bits>(most_positive) : least_negative);
 }
 
-template <class Format>
-LQCD_INLINE float peak_of(const typename Format::Bits* data, int64_t stride, int32_t count) {
-  return peak_among<Format>(count, [=](int, int32_t i) __attribute__((always_inline)) { return data[i * stride]; });
+template <class Lane, int kBytes>
+LQCD_INLINE Lane largest_lane(const void* vector) {
+  if constexpr (kBytes > 16) {
+    typedef Lane Half __attribute__((vector_size(kBytes / 2)));
+    Half low, high;
+    memcpy(&low, vector, sizeof low), memcpy(&high, static_cast<const char*>(vector) + sizeof low, sizeof high);
+    const Half larger = low > high ? low : high;
+    return largest_lane<Lane, kBytes / 2>(&larger);
+  } else {
+    Lane lanes[kBytes / sizeof(Lane)], largest = std::numeric_limits<Lane>::min();
+    memcpy(lanes, vector, kBytes);
+#pragma GCC unroll 1
+    for (const Lane lane : lanes) largest = std::max(largest, lane);
+    return largest;
+  }
 }
 
 // The main pass, for contiguous logits, in vectors of kBytes. Left to itself the compiler loads each of them three
@@ -69,9 +88,11 @@ LQCD_INLINE float peak_of_run(const typename Format::Bits* data) {
     next.load(data + i + kLanes), odd.merge(next);
   }
   even.merge(odd);
-  Bits lanes[3][kLanes];
-  memcpy(lanes, &even, sizeof lanes);
-  return peak_among<Format>(kLanes, [&](int kind, int32_t i) __attribute__((always_inline)) { return lanes[kind][i]; });
+  // Keys that sort like each lane's peak, with NaN on top, leave one maximum to take across lanes instead of three.
+  constexpr SignedBits kTop = std::numeric_limits<SignedBits>::max();
+  const Signed finite = even.positive >= 0 ? even.positive : (Signed)even.least ^ kTop;
+  const Signed keys = even.most > Format::kNegativeInfinity ? Signed{} + kTop : finite;
+  return Format::decode(flip_negative(largest_lane<SignedBits, kBytes>(&keys)));
 }
 
 }  // namespace lqcd

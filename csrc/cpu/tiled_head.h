@@ -1,5 +1,5 @@
-// One row on one CPU thread: read the neutral logits once for each span's maximum, then revisit only the tiles that
-// reach the cutoff. The loops are plain and branch-free, so the compiler vectorizes them for any instruction set.
+// One row's head on one CPU thread. The usual head of a few tokens goes straight to the shortlist; a wider one is
+// visited tile by tile, in plain and branch-free loops that the compiler vectorizes for any instruction set.
 #pragma once
 
 #include <algorithm>
@@ -8,11 +8,10 @@
 #include "../formats.h"
 #include "../select.h"
 #include "peaks.h"
+#include "scanned_row.h"
 
 namespace lqcd {
 
-constexpr int32_t kSpan = 2048;  // the main pass keeps one maximum for this many tokens
-constexpr int32_t kTile = 512;
 constexpr int32_t kChunk = 128;  // how much of a tile is decoded at a time
 
 // exp(x) for x <= 0, to a relative 2e-7; zero under e^-80. The library's expf does not vectorize.
@@ -26,21 +25,6 @@ LQCD_INLINE float exp_of_nonpositive(float x) {
   return x < -80.0f ? 0.0f : scaled;
 }
 
-template <class Format>
-LQCD_INLINE void decode_chunk(Row<Format> row, int32_t start, int32_t count, float* out) {
-  if (row.stride == 1 && count == kChunk) {
-    for (int32_t i = 0; i < kChunk; ++i) out[i] = Format::decode(row.data[int64_t{start} + i]);
-  } else {
-    for (int32_t i = 0; i < kChunk; ++i) out[i] = i < count ? row[start + i] : -kInfinity;
-  }
-}
-
-// A tile that holds a token of the head. `best` bounds its z from above, and a survey makes it exact.
-struct LiveTile {
-  int32_t start;
-  float best;
-};
-
 // A thread's working memory, for one row at a time.
 struct Scratch {
   std::unique_ptr<float[]> span_peaks;
@@ -50,7 +34,6 @@ struct Scratch {
       : span_peaks(new float[vocabulary / kSpan + 1]), tiles(new LiveTile[vocabulary / kTile + 1]) {}
 };
 
-// kBytes is the width of the instruction set's vectors.
 template <class Format, int kBytes>
 class TiledHead {
  public:
@@ -66,25 +49,19 @@ class TiledHead {
         span_peaks_(scratch.span_peaks.get()),
         tiles_(scratch.tiles.get()) {}
 
-  // The one pass over the vocabulary. It lists the live tiles, and returns whether the row is valid so far.
+  // Finds the head, and returns whether the row is valid so far.
   LQCD_INLINE bool locate() {
-    float peak = -kInfinity;
-    for (int32_t start = 0; start < vocabulary_; start += kSpan) {
-      const float best = span_peaks_[start / kSpan] = peak_from<kSpan>(start);
-      if (best != best) return false;
-      peak = larger(peak, best);
-    }
-    const float cutoff = cutoff_ = rule.cutoff(peak);
-    for (int32_t span = 0; span * kSpan < vocabulary_; ++span) {
-      if (span_peaks_[span] < cutoff) continue;
-      for (int32_t start = span * kSpan; start < std::min(vocabulary_, (span + 1) * kSpan); start += kTile) {
-        if (peak_from<kTile>(start) >= cutoff) tiles_[tile_count_++] = {start, kInfinity};
-      }
-    }
-    return rule.accepts(peak);
+    const ScannedRow<Format, kBytes> row{neutral_, vocabulary_, span_peaks_};
+    const float peak = row.scan();
+    if (!rule.accepts(peak)) return false;
+    cutoff_ = rule.cutoff(peak);
+    tile_count_ = row.list_tiles(cutoff_, tiles_);
+    if (!call_.contrast) listed_ = row.list_tokens(cutoff_, tiles_, tile_count_, list_.tokens);
+    return true;
   }
 
   LQCD_INLINE Survey survey(float floor) {
+    if (listed_) return survey_listed_tokens();  // select_token asks once, for all of a head that fits the list
     Survey survey;
     const LiveTile* previous = nullptr;
     visit(floor, [&](LiveTile& tile, int32_t start, const float* z) __attribute__((always_inline)) {
@@ -167,16 +144,18 @@ class TiledHead {
   LQCD_INLINE const Shortlist& shortlist() const { return list_; }
 
  private:
-  template <int32_t kCount>
-  LQCD_INLINE float peak_from(int32_t start) const {
-    const int32_t count = std::min(kCount, vocabulary_ - start);
-    const auto* data = neutral_.data + start * neutral_.stride;
-    if (neutral_.stride != 1) return peak_of<Format>(data, neutral_.stride, count);
-    return count < kCount ? peak_of<Format>(data, 1, count) : peak_of_run<Format, kBytes, kCount>(data);
+  LQCD_INLINE Survey survey_listed_tokens() {
+    // A loop of its own has all the cache misses in flight at once.
+    for (int32_t i = 0; i < listed_; ++i) list_.z[i] = logit_at(call_.leading, row_, list_.tokens[i]);
+    Survey survey;
+    for (int32_t i = 0; i < listed_; ++i) {
+      const float z = list_.z[i] = rule.contrast(neutral_[list_.tokens[i]], list_.z[i]);
+      survey.merge({1, list_.tokens[i], z, z});
+    }
+    return survey;
   }
 
   // Integers that sort like the floats they stand for; their minimum and maximum vectorize.
-  static LQCD_INLINE int32_t flip_negative(int32_t bits) { return bits ^ ((bits >> 31) & INT32_MAX); }
   static LQCD_INLINE int32_t ordered(float value) { return flip_negative(bit_cast<int32_t>(value)); }
   static LQCD_INLINE float unordered(int32_t key) { return bit_cast<float>(flip_negative(key)); }
 
@@ -227,16 +206,16 @@ class TiledHead {
     const int32_t count = std::min(kChunk, vocabulary_ - start);
     const float cutoff = cutoff_;
     float neutral[kChunk], leading[kChunk];
-    decode_chunk(neutral_, start, count, neutral);
+    decode_run<kChunk>(neutral_, start, count, neutral);
     int32_t members = 0;
     for (int32_t i = 0; i < kChunk; ++i) members += neutral[i] >= cutoff;
     if (!members) return false;
     if (call_.leading.dtype == Dtype::kFloat32) {
-      decode_chunk(Row<Float32>(call_.leading, row_), start, count, leading);
+      decode_run<kChunk>(Row<Float32>(call_.leading, row_), start, count, leading);
     } else if (call_.leading.dtype == Dtype::kFloat16) {
-      decode_chunk(Row<Float16>(call_.leading, row_), start, count, leading);
+      decode_run<kChunk>(Row<Float16>(call_.leading, row_), start, count, leading);
     } else {
-      decode_chunk(Row<Bfloat16>(call_.leading, row_), start, count, leading);
+      decode_run<kChunk>(Row<Bfloat16>(call_.leading, row_), start, count, leading);
     }
     const Rule local = rule;
     for (int32_t i = 0; i < kChunk; ++i) {
@@ -252,7 +231,7 @@ class TiledHead {
   const int32_t vocabulary_;
   float* const span_peaks_;
   LiveTile* const tiles_;
-  int32_t tile_count_ = 0;
+  int32_t listed_ = 0, tile_count_ = 0;
   float cutoff_ = 0;
   Shortlist list_;
 };

@@ -1,6 +1,6 @@
 """Every backend against the float64 statement of the rule."""
 
-from math import inf, log
+from math import inf, log, nan
 
 import pytest
 import torch
@@ -48,6 +48,16 @@ def test_wide_head(backend, options, vocabulary, beta):
 @pytest.mark.parametrize("options", [{}, {"top_p": 0.8}, {"top_k": 50, "top_p": 0.95}, {"beta": 0.0, "top_p": 0.8}])
 def test_real_vocabulary(backend, options):
     assert_matches_oracle(backend, *peaked(1, 151936, dtype=torch.bfloat16, head=60), **options)
+
+
+@pytest.mark.parametrize("shift", [0.0, -40.0])
+@pytest.mark.parametrize("head", [2, 32, 33, 128, 129])
+def test_heads_around_each_list_size_at_the_edges_of_tiles(backend, head, shift):
+    neutral, leading = flat(3, 4200, dtype=torch.bfloat16)
+    starts = [0, 2048 - head // 2, 4200 - head]
+    for row, start in enumerate(starts):
+        neutral[row, start : start + head] = 12 + torch.linspace(0, 1, head)
+    assert_matches_oracle(backend, neutral + shift, leading)
 
 
 def test_very_large_vocabulary(backend):
@@ -127,15 +137,18 @@ def test_any_arguments(backend, data_seed, vocabulary, dtype, shape, masked, **o
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
-def test_every_instruction_set_gives_the_same_bits(dtype):
+@pytest.mark.parametrize("shape", [flat, peaked])
+def test_every_instruction_set_gives_the_same_bits(shape, dtype):
     kernel = native.CpuKernel()
-    backend, pair = Backend("cpu", kernel=kernel), flat(3, 5003, dtype=dtype)
-    expected = backend.sample(*pair, seed=1, top_p=0.9, return_logprobs=True)
+    backend, (neutral, leading) = Backend("cpu", kernel=kernel), shape(5, 5003, dtype=dtype)
+    neutral[2] -= 40
+    neutral[3, 77], neutral[4, 2100] = nan, -torch.tensor(nan)
+    expected = backend.sample(neutral, leading, seed=1, top_p=0.9, return_logprobs=True)
+    assert (expected[0] == -1).tolist() == [False] * 3 + [True] * 2
     for variant in range(len(kernel.instruction_sets)):
         kernel.variant = variant
-        torch.testing.assert_close(
-            backend.sample(*pair, seed=1, top_p=0.9, return_logprobs=True), expected, rtol=0, atol=0
-        )
+        actual = backend.sample(neutral, leading, seed=1, top_p=0.9, return_logprobs=True)
+        torch.testing.assert_close(actual, expected, rtol=0, atol=0, equal_nan=True)
 
 
 @pytest.mark.parametrize("options", WIDE_SETTINGS, ids=str)
