@@ -10,7 +10,7 @@ from torch import Tensor
 from . import traced
 from .backends import check_name, kernel_for
 from .noise import fresh_seed
-from .parameters import Parameters, check_integer, check_logits, check_real
+from .parameters import Parameters, check_integer, check_logits, check_real, usual_numbers
 
 
 @overload
@@ -77,25 +77,28 @@ def sample(
     Returns:
         int64 tokens of shape [B] (or [] for [V] logits), with -1 for an invalid row; or (tokens, logprobs).
     """
-    check_logits(neutral, leading)
-    single = neutral.ndim == 1
+    shape, device = check_logits(neutral, leading)
+    single = len(shape) == 1
     if single:
         neutral, leading = neutral[None], leading[None]
-    device = neutral.device
-    parameters = Parameters(
+    compiling = torch.compiler.is_compiling()
+    if seed is None:
+        seed = 0 if isinstance(temperature, (float, int)) and temperature == 0 else fresh_seed(device)
+    usual = None if compiling else usual_numbers(alpha, beta, temperature, top_p, top_k, seed, offset)
+    parameters = usual or Parameters(
         check_real("alpha", alpha, neutral),
         check_real("beta", beta, neutral),
         check_real("temperature", temperature, neutral),
         check_real("top_p", top_p, neutral),
         check_integer("top_k", top_k, neutral),
-        _check_seed(seed, temperature, neutral),
+        check_integer("seed", seed, neutral),
         check_integer("offset", offset, neutral),
     )
     logprobs: Tensor | None
-    if neutral.shape[0] == 0:
+    if shape[0] == 0:
         check_name(backend)
         tokens, logprobs = neutral.new_empty(0, dtype=torch.int64), neutral.new_empty(0, dtype=torch.float32)
-    elif torch.compiler.is_compiling():
+    elif compiling:
         tokens, logprobs = traced.sample(neutral, leading, parameters, backend)
     else:
         tokens, logprobs = kernel_for(backend, device).sample(neutral, leading, parameters, return_logprobs)
@@ -124,10 +127,3 @@ def contrast(
     if torch.compiler.is_compiling():
         return traced.contrast(neutral, leading, parameters, backend)
     return kernel_for(backend, neutral.device).contrast(neutral, leading, parameters)
-
-
-def _check_seed(seed: int | Tensor | None, temperature: float | Tensor, logits: Tensor) -> int | Tensor:
-    if seed is not None:
-        return check_integer("seed", seed, logits)
-    greedy = isinstance(temperature, (int, float)) and temperature == 0
-    return 0 if greedy else fresh_seed(logits.device)

@@ -10,14 +10,14 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from .parameters import DTYPES, Parameters
+from .parameters import DTYPES, Numbers, Parameters
 
-# lqcd::Call in csrc/call.h, and the same with zeros for every parameter's array.
-_TENSORS = "=" + "Qqqq" * 2 + "qq" + "QQQ"
-_CALL = struct.Struct(_TENSORS + "Qqd" * 4 + "Qqq" * 3 + "q")
-_CALL_WITH_NUMBERS = struct.Struct(_TENSORS + "16xd" * 4 + "16xq" * 3 + "8x")
-_NUMBERS = frozenset([float, int])
+# lqcd::Call in csrc/call.h is the tensors and then the parameters. Numbers have zeros in place of their arrays.
+_TENSORS = struct.Struct("=" + "Qqqq" * 2 + "qq" + "QQQ")
+_PARAMETERS = struct.Struct("=" + "Qqd" * 4 + "Qqq" * 3 + "q")
+_NUMBERS = struct.Struct("=" + "16xd" * 4 + "16xq" * 3 + "8x")
 _DTYPE_CODES = {dtype: code for code, dtype in enumerate(DTYPES)}
+_CPU_TOKENS = torch.empty(0, dtype=torch.int64, device="cpu")  # its new_empty has no keywords to parse
 
 
 class NativeKernel:
@@ -25,15 +25,15 @@ class NativeKernel:
         self, neutral: Tensor, leading: Tensor, parameters: Parameters, logprobs: bool
     ) -> tuple[Tensor, Tensor | None]:
         rows, device = neutral.shape[0], neutral.device
-        tokens = torch.empty(rows, dtype=torch.int64, device=device)
+        tokens = _CPU_TOKENS.new_empty(rows) if neutral.is_cpu else torch.empty(rows, dtype=torch.int64, device=device)
         logprob = torch.empty(rows, dtype=torch.float32, device=device) if logprobs else None
-        outputs = tokens.data_ptr(), 0 if logprob is None else logprob.data_ptr(), 0
-        self._run(_pack(neutral, leading, outputs, parameters), device)
+        logprob_address = 0 if logprob is None else logprob.data_ptr()
+        self._run(_pack(neutral, leading, tokens.data_ptr(), logprob_address, 0, parameters), device)
         return tokens, logprob
 
     def contrast(self, neutral: Tensor, leading: Tensor, parameters: Parameters) -> Tensor:
         z = torch.empty(neutral.shape, dtype=torch.float32, device=neutral.device)
-        self._run(_pack(neutral, leading, (0, 0, z.data_ptr()), parameters), neutral.device)
+        self._run(_pack(neutral, leading, 0, 0, z.data_ptr(), parameters), neutral.device)
         return z
 
     def _run(self, call: bytes, device: torch.device) -> None:
@@ -75,20 +75,20 @@ def _load(name: str, compiler: str) -> ctypes.CDLL:
     return ctypes.CDLL(str(path))
 
 
-def _pack(neutral: Tensor, leading: Tensor, outputs: tuple[int, int, int], parameters: Parameters) -> bytes:
+def _pack(neutral: Tensor, leading: Tensor, tokens: int, logprobs: int, z: int, parameters: Parameters) -> bytes:
+    """`tokens`, `logprobs` and `z` are addresses, or 0. Spelled out, as unpacking into a call doubles its cost."""
     first, second = neutral.data_ptr(), leading.data_ptr()
     if not (first and second):
         raise _no_memory(leading if first else neutral)
-    logits = (
-        first,
-        *neutral.stride(),
-        _DTYPE_CODES[neutral.dtype],
-        second,
-        *leading.stride(),
-        _DTYPE_CODES[leading.dtype],
-    )
-    if _NUMBERS.issuperset(map(type, parameters)):  # the usual case, where a microsecond shows
-        return _CALL_WITH_NUMBERS.pack(*logits, *neutral.shape, *outputs, *parameters)
+    rows, vocabulary = neutral.shape
+    (first_row, first_token), (second_row, second_token) = neutral.stride(), leading.stride()
+    tensors = _TENSORS.pack(
+        first, first_row, first_token, _DTYPE_CODES[neutral.dtype],
+        second, second_row, second_token, _DTYPE_CODES[leading.dtype],
+        rows, vocabulary, tokens, logprobs, z,
+    )  # fmt: skip
+    if type(parameters) is Numbers:
+        return tensors + _NUMBERS.pack(*parameters)
     fields: list[float] = []
     for value in parameters:
         if isinstance(value, (float, int)):
@@ -97,7 +97,7 @@ def _pack(neutral: Tensor, leading: Tensor, outputs: tuple[int, int, int], param
             fields += address, value.stride(0) if value.ndim else 0, 0
         else:
             raise _no_memory(value)
-    return _CALL.pack(*logits, *neutral.shape, *outputs, *fields, parameters.seed_per_row)
+    return tensors + _PARAMETERS.pack(*fields, parameters.seed_per_row)
 
 
 def _no_memory(tensor: Tensor) -> TypeError:

@@ -41,13 +41,36 @@ class Parameters(NamedTuple):
         return isinstance(self.seed, Tensor) and self.seed.ndim == 1
 
 
-def check_logits(neutral: Tensor, leading: Tensor) -> None:
-    for name, logits in (("neutral", neutral), ("leading", leading)):
-        if not isinstance(logits, Tensor):
-            raise TypeError(f"{name} must be a torch.Tensor, not {type(logits).__name__}")
-        if logits.dtype not in DTYPES:
-            raise TypeError(f"{name} logits must be float32, float16 or bfloat16, not {logits.dtype}")
-    shape = neutral.shape
+class Numbers(Parameters):
+    """Parameters that are known to hold no tensor."""
+
+    __slots__ = ()
+
+
+def usual_numbers(
+    alpha: object, beta: object, temperature: object, top_p: object, top_k: object, seed: object, offset: object
+) -> Numbers | None:
+    """Passes the usual arguments in one test, a microsecond sooner than their checks; None leaves it to those."""
+    if (
+        type(alpha) is float and 0.0 <= alpha <= FLOAT_MAX
+        and type(beta) is float and 0.0 <= beta <= 1.0
+        and type(temperature) is float and 0.0 <= temperature <= FLOAT_MAX
+        and type(top_p) is float and FLOAT_TINY <= top_p <= 1.0
+        and type(top_k) is int and 0 <= top_k < 2**63
+        and type(seed) is int and -(2**63) <= seed < 2**63
+        and type(offset) is int and 0 <= offset < 2**63
+    ):  # fmt: skip
+        return tuple.__new__(Numbers, (alpha, beta, temperature, top_p, top_k, seed, offset))
+    return None
+
+
+def check_logits(neutral: Tensor, leading: Tensor) -> tuple[torch.Size, torch.device]:
+    """Returns their shape and device, which cost torch a new object each time that they are asked for."""
+    if not (isinstance(neutral, Tensor) and neutral.dtype in DTYPES):
+        raise _not_logits("neutral", neutral)
+    if not (isinstance(leading, Tensor) and leading.dtype in DTYPES):
+        raise _not_logits("leading", leading)
+    shape, device = neutral.shape, neutral.device
     if shape != leading.shape:
         raise ValueError(f"neutral and leading differ in shape: {list(shape)} and {list(leading.shape)}")
     if not 1 <= len(shape) <= 2:
@@ -56,8 +79,15 @@ def check_logits(neutral: Tensor, leading: Tensor) -> None:
         )
     if not 1 <= shape[-1] <= MAX_VOCABULARY:
         raise ValueError(f"the vocabulary must hold 1 to {MAX_VOCABULARY:,} tokens, not {shape[-1]}")
-    if neutral.device != leading.device:
-        raise ValueError(f"neutral and leading are on different devices: {neutral.device} and {leading.device}")
+    if device != leading.device:
+        raise ValueError(f"neutral and leading are on different devices: {device} and {leading.device}")
+    return shape, device
+
+
+def _not_logits(name: str, value: object) -> TypeError:
+    if isinstance(value, Tensor):
+        return TypeError(f"{name} logits must be float32, float16 or bfloat16, not {value.dtype}")
+    return TypeError(f"{name} must be a torch.Tensor, not {type(value).__name__}")
 
 
 def check_real(name: str, value: float | Tensor, logits: Tensor | None = None) -> float | Tensor:
