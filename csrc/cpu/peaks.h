@@ -18,21 +18,25 @@ LQCD_INLINE Signed flip_negative(Signed bits) {
   return bits ^ ((bits >> (8 * sizeof bits - 1)) & std::numeric_limits<Signed>::max());
 }
 
+// Adding this wraps the negative NaNs round to below zero's bits, and keeps the order of all else. So one unsigned
+// minimum finds both them and the least negative number. Intel has a single port for 512-bit minima and maxima.
+template <class Format>
+constexpr typename Format::Bits kWrap = static_cast<typename Format::Bits>(~Format::kNegativeInfinity);
+
 template <class Format>
 LQCD_INLINE float peak_of(const typename Format::Bits* data, int64_t stride, int32_t count) {
   using Bits = typename Format::Bits;
   using Signed = std::make_signed_t<Bits>;
   Signed most_positive = -1;
-  Bits least_negative = Format::kNegativeInfinity, most_negative = 0;
+  Bits least_wrapped = std::numeric_limits<Bits>::max();
 #pragma GCC unroll 1
   for (int32_t i = 0; i < count; ++i) {
     const Bits bits = data[i * stride];
     most_positive = std::max(most_positive, static_cast<Signed>(bits));
-    least_negative = std::min(least_negative, bits);
-    most_negative = std::max(most_negative, bits);
+    least_wrapped = std::min(least_wrapped, static_cast<Bits>(bits + kWrap<Format>));
   }
-  if (most_negative > Format::kNegativeInfinity) return NAN;
-  return Format::decode(most_positive >= 0 ? static_cast<Bits>(most_positive) : least_negative);
+  if (least_wrapped < kWrap<Format>) return NAN;
+  return Format::decode(static_cast<Bits>(most_positive >= 0 ? most_positive : least_wrapped - kWrap<Format>));
 }
 
 template <class Lane, int kBytes>
@@ -52,8 +56,8 @@ LQCD_INLINE Lane largest_lane(const void* vector) {
   }
 }
 
-// The main pass, for contiguous logits, in vectors of kBytes. Left to itself the compiler loads each of them three
-// times, or waits on a single running maximum.
+// The main pass, for contiguous logits, in vectors of kBytes. Left to itself the compiler loads each of them
+// twice, or waits on a single running maximum.
 template <class Format, int kBytes, int32_t kCount>
 LQCD_INLINE float peak_of_run(const typename Format::Bits* data) {
   using Bits = typename Format::Bits;
@@ -62,13 +66,12 @@ LQCD_INLINE float peak_of_run(const typename Format::Bits* data) {
   typedef SignedBits Signed __attribute__((vector_size(kBytes)));
   struct Extremes {
     Signed positive;
-    Unsigned least, most;
+    Unsigned wrapped;
 
     LQCD_INLINE void merge(const Extremes& other) {
       const Extremes a = *this, b = other;  // as values, these become the processor's min and max
       positive = a.positive > b.positive ? a.positive : b.positive;
-      least = a.least < b.least ? a.least : b.least;
-      most = a.most > b.most ? a.most : b.most;
+      wrapped = a.wrapped < b.wrapped ? a.wrapped : b.wrapped;
     }
     LQCD_INLINE void load(const Bits* from) {
       Unsigned bits;
@@ -76,7 +79,7 @@ LQCD_INLINE float peak_of_run(const typename Format::Bits* data) {
 #if defined(__x86_64__) && !defined(__clang__)
       asm("" : "+v"(bits));  // keeps it in a register
 #endif
-      positive = (Signed)bits, least = most = bits;
+      positive = (Signed)bits, wrapped = bits + kWrap<Format>;
     }
   };
   constexpr int32_t kLanes = kBytes / sizeof(Bits);
@@ -88,10 +91,10 @@ LQCD_INLINE float peak_of_run(const typename Format::Bits* data) {
     next.load(data + i + kLanes), odd.merge(next);
   }
   even.merge(odd);
-  // Keys that sort like each lane's peak, with NaN on top, leave one maximum to take across lanes instead of three.
+  // Keys that sort like each lane's peak, with NaN on top, leave one maximum to take across lanes instead of two.
   constexpr SignedBits kTop = std::numeric_limits<SignedBits>::max();
-  const Signed finite = even.positive >= 0 ? even.positive : (Signed)even.least ^ kTop;
-  const Signed keys = even.most > Format::kNegativeInfinity ? Signed{} + kTop : finite;
+  const Signed finite = even.positive >= 0 ? even.positive : (Signed)(even.wrapped - kWrap<Format>) ^ kTop;
+  const Signed keys = even.wrapped < kWrap<Format> ? Signed{} + kTop : finite;
   return Format::decode(flip_negative(largest_lane<SignedBits, kBytes>(&keys)));
 }
 

@@ -25,6 +25,19 @@ def test_an_invalid_row_gives_minus_one_and_spares_the_rest(backend, dtype, shap
     assert torch.equal(backend.contrast(neutral, leading).isnan(), (expected == -1)[:, None].expand_as(neutral))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("token", [700, 2099])
+def test_the_bit_patterns_at_the_ends_of_each_range(backend, dtype, token):
+    integers = torch.int32 if dtype == torch.float32 else torch.int16
+    up, down = torch.tensor([inf, -inf], dtype=dtype).view(integers).tolist()
+    nans = [up + 1, torch.iinfo(integers).max, down + 1, -1]
+    zeros = [0, torch.iinfo(integers).min]
+    logits = torch.full((7, 2100), -30.0, dtype=dtype)
+    logits[:, 5] = -20.0
+    logits.view(integers)[:, token] = torch.tensor([*nans, *zeros, down], dtype=integers)
+    assert backend.sample(logits, logits).tolist() == [-1] * 4 + [token] * 2 + [5]
+
+
 @pytest.mark.parametrize("options", [{"temperature": 0}, {"top_k": 5}, {"top_p": 0.5}], ids=str)
 @pytest.mark.parametrize("vocabulary", [50, 17001])
 def test_a_bad_leading_logit_counts_even_if_a_filter_would_drop_it(backend, options, vocabulary):
