@@ -24,8 +24,9 @@ def _sampler(rows):
         if (ours := row.get("lqcd_us")) and floor(row) < inf:
             case = {key: row[key] for key in ("B", "V", "dtype", "logits", "mode", "clock")}
             speedups = {f"{peer} / lqcd": row[f"{peer}_us"] / ours for peer in PEERS if f"{peer}_us" in row}
+            filters = {"lqcd / unfiltered": ours / row["unfiltered_us"]} if "unfiltered_us" in row else {}
             scratch = {"scratch bytes": row["lqcd_scratch_bytes"]} if "lqcd_scratch_bytes" in row else {}
-            yield {**case, "lqcd µs": ours, "lqcd / floor": ours / floor(row), **speedups, **scratch}
+            yield {**case, "lqcd µs": ours, "lqcd / floor": ours / floor(row), **speedups, **filters, **scratch}
 
 
 def _generate(rows):

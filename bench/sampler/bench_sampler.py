@@ -19,6 +19,7 @@ HAS_FLASHINFER = ON_GPU and importlib.util.find_spec("flashinfer") is not None
 FLASHINFER = {"flashinfer": peers.flashinfer_with_contrast, "flashinfer_alone": peers.flashinfer_alone}
 CONTESTANTS = {
     "lqcd": lqcd.sample,
+    "unfiltered": lambda neutral, leading, alpha, beta, **_: lqcd.sample(neutral, leading, alpha=alpha, beta=beta),
     **({"cuda": functools.partial(lqcd.sample, backend="cuda")} if WITH_CUDA else {}),
     **peers.FLOORS,
     "eager": peers.eager,
@@ -31,6 +32,8 @@ CONTESTANTS = {
 def takes_part(name, case):
     if case.is_tenfold:
         return name in ("lqcd", "cuda", *peers.FLOORS)
+    if name == "unfiltered":  # what top-k and top-p add is only seen by taking turns with it
+        return case.mode == "top-k+p"
     if name.startswith("flashinfer"):
         return case.mode != "greedy"
     return case.is_target or name != "compiled_chain"
@@ -102,7 +105,7 @@ def test_sampler(benchmark, record, case, clock):
         options = case.options | ({"static": case.is_target} if name in ("compiled", "flashinfer") else {})
         function = functools.partial(CONTESTANTS[name], **options)
         try:
-            if name not in peers.FLOORS:
+            if name not in (*peers.FLOORS, "unfiltered"):
                 check_distribution(name, case.mode, case.options["beta"])
             # The eager chain has nothing to warm, and turns at seconds a call would add an hour to the sweep.
             timers[name] = timer(function, pairs, clock, seconds, name == "eager" and not (ON_GPU or case.is_target))
