@@ -64,8 +64,7 @@ def test_equals_uncached_runs(model, options):
     output = run(model, **options, return_dict_in_generate=True, output_scores=True)
     for row, answer in enumerate(output.sequences[:, -5:].tolist()):
         for step in range(5):
-            expected = torch.tensor(oracle.contrast(*uncached(model, row, answer[:step]), **CONTRAST)).float()
-            torch.testing.assert_close(output.scores[step][row], expected, atol=1e-3, rtol=0)
+            oracle.assert_contrast(output.scores[step][row], *uncached(model, row, answer[:step]), **CONTRAST)
 
 
 def test_a_ban_moves_the_head(model):
@@ -155,8 +154,7 @@ def test_each_call_keeps_what_it_notes_on_the_model(build):
     output = run(build(), max_new_tokens=7, return_dict_in_generate=True, output_scores=True)
     answers = output.sequences[:, -7:]
     for scores, neutral, leading in zip(output.scores, alone(NEUTRAL), alone(LEADING), strict=True):
-        expected = torch.tensor(oracle.contrast(neutral[0], leading[0], **CONTRAST)).float()
-        torch.testing.assert_close(scores[0], expected, atol=1e-3, rtol=0)
+        oracle.assert_contrast(scores[0], neutral[0], leading[0], **CONTRAST)
 
 
 def test_a_leading_row_that_goes_its_own_way_is_an_error(model):

@@ -32,9 +32,8 @@ def test_greedy_output_equals_two_uncached_runs(smolvlm, prompts):
         return smolvlm.model(ids, pixel_values=prompt.pixel_values, use_cache=False).logits[0, -answer.shape[1] :]
 
     for token, scores, *pair in zip(answer[0], output.scores, *map(uncached, prompts), strict=True):
-        expected = torch.tensor(oracle.contrast(*pair, alpha=1.0)).float()
-        assert token == expected.argmax()
-        torch.testing.assert_close(scores[0], expected, atol=2e-3, rtol=0)
+        assert token == oracle.contrast(*pair, alpha=1.0).argmax()
+        oracle.assert_contrast(scores[0], *pair, alpha=1.0, atol=2e-3)
     assert torch.equal(lqcd.generate(smolvlm.model, *prompts, alpha=1.0, max_new_tokens=8), output.sequences)
 
 

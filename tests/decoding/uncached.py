@@ -2,7 +2,6 @@
 
 import functools
 
-import numpy as np
 import torch
 
 import lqcd_kernels as lqcd
@@ -55,10 +54,7 @@ def assert_generates_as_uncached(family, neutral, leading, *, model=None, steps=
     for row, answer in enumerate(sequences[:, width:].tolist()):
         for step in range(steps):
             pair = [logits(family, prompts[row // copies], answer[:step]) for prompts in (neutral, leading)]
-            expected = oracle.contrast(*pair, options["alpha"], options["beta"])
-            # Rounding decides whether a token right at the cutoff is in the head.
-            clear = ((pair[0] - pair[0].max()).exp() - options["beta"]).abs() >= 2e-5 * options["beta"]
-            scores = output.scores[step][row].cpu()
-            np.testing.assert_allclose(scores[clear], expected[clear], atol=1e-3, err_msg=f"{row=} {step=}")
-            assert options.get("do_sample") or answer[step] == expected.argmax()
+            rule = options["alpha"], options["beta"]
+            oracle.assert_contrast(output.scores[step][row], *pair, *rule, message=f"{row=} {step=}")
+            assert options.get("do_sample") or answer[step] == oracle.contrast(*pair, *rule).argmax()
     return sequences

@@ -28,6 +28,13 @@ def contrast(neutral, leading, alpha=0.1, beta=0.1):
     return np.where(head, z, -np.inf)
 
 
+def assert_contrast(scores, neutral, leading, alpha=0.1, beta=0.1, atol=1e-3, message=""):
+    """For scores from another forward pass, whose rounding may put a token right at the cutoff on either side."""
+    scores = scores.detach().cpu().double().numpy()
+    narrow, wide = (contrast(neutral, leading, alpha, beta * (1 + slack)) for slack in (2e-5, -2e-5))
+    np.testing.assert_allclose(scores, np.where(scores == -np.inf, narrow, wide), atol=atol, rtol=0, err_msg=message)
+
+
 def logprobs(neutral, leading, alpha=0.1, beta=0.1, temperature=1.0, top_k=0, top_p=1.0):
     z = contrast(neutral, leading, alpha, beta)
     if temperature == 0:
