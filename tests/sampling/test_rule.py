@@ -114,6 +114,12 @@ def test_greedy_takes_the_lowest_id_on_a_tie(backend, vocabulary):
     assert backend.sample(logits, logits, temperature=0).tolist() == [600, 5]
 
 
+@pytest.mark.parametrize("name", ["seed", "offset", "top_k"])
+@pytest.mark.parametrize("value", [2**31 - 1, 2**31, 2**32 - 1, 2**32, 2**63 - 1])
+def test_integers_at_the_edges_of_a_word(backend, name, value):
+    assert_matches_oracle(backend, *flat(3, 50), **{name: value})
+
+
 @settings(max_examples=40)
 @given(
     data_seed=st.integers(0, 2**31),

@@ -11,7 +11,8 @@ NO_TOKEN = tl.constexpr(2**31 - 1)
 @triton.jit
 def parameter(scalar: tl.tensor, values: tl.tensor, index: tl.tensor, dtype: tl.constexpr) -> tl.tensor:
     if values is None:
-        return tl.full((), scalar, dtype)
+        # The interpreter holds an int64 between 2**31 and 2**32 in 32 bits, until arithmetic widens it.
+        return tl.full((), scalar, dtype) + tl.full((), 0, dtype)
     else:
         return tl.load(values + index)
 
