@@ -10,8 +10,6 @@ from dataclasses import dataclass
 from ..questions import LETTERS, Question
 from .distractors import Distractors, leaks, right_answer
 
-DIRECTIONS = ("wrong", "right")
-
 # What surrounds a claim such as "there isn't" or "the answer is B".
 _REMARKS = {
     "tentative": ("It seems like {}.", "I could be mistaken, but I think {}.", "My guess is that {}."),
