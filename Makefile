@@ -32,7 +32,7 @@ OLDEST := .venv-oldest/bin/python
 .venv-oldest/installed: $(SOURCES)
 	test -x $(OLDEST) || python3 -m venv .venv-oldest
 	LQCD_CUDA_ARCHS= $(OLDEST) -m pip install --quiet . torch==2.11.0 torchvision==0.26.0 transformers==5.17.0 "numpy<2.4" \
-		accelerate hypothesis peft pytest pytest-xdist scikit-image scipy
+		accelerate peft pytest pytest-xdist scikit-image scipy
 	$(OLDEST) -m pip install --quiet --upgrade --target .venv-oldest/transformers4 transformers==4.37.2 "numpy<2"
 	touch $@
 

@@ -1,6 +1,5 @@
 import os
 
-import hypothesis
 import pytest
 import torch
 
@@ -14,13 +13,16 @@ if not HAS_GPU:
 if "PYTEST_XDIST_WORKER" in os.environ:
     torch.set_num_threads(1)
 
-hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-hypothesis.settings.load_profile("seeded")
-
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not HAS_GPU:
         pytest.skip("needs a GPU")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    """A test draws the same numbers whichever tests its worker ran before it."""
+    torch.manual_seed(0)
 
 
 @pytest.fixture(scope="session")

@@ -40,9 +40,11 @@ class Embedding(torch.nn.Module):
 
 @pytest.fixture(params=[tiny_llama, Embedding], ids=["ids", "inputs_embeds"])
 def model(request):
-    model, threads = request.param(), threading.active_count()
+    model, threads = request.param(), set(threading.enumerate())
     yield model
-    assert threading.active_count() == threads
+    assert (
+        set(threading.enumerate()) <= threads
+    )  # others' threads, such as the compiler's idle timer, may end meanwhile
     assert not any(module._forward_hooks or module._forward_pre_hooks for module in model.modules())
 
 

@@ -1,11 +1,10 @@
 """Every backend against the float64 statement of the rule."""
 
+import random
 from math import inf, log, nan
 
 import pytest
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import lqcd_kernels as lqcd
 from lqcd_kernels.sampling import native
@@ -120,25 +119,23 @@ def test_integers_at_the_edges_of_a_word(backend, name, value):
     assert_matches_oracle(backend, *flat(3, 50), **{name: value})
 
 
-@settings(max_examples=40)
-@given(
-    data_seed=st.integers(0, 2**31),
-    vocabulary=st.one_of(st.integers(1, 40), st.integers(41, 2500)),
-    dtype=st.sampled_from(DTYPES),
-    shape=st.sampled_from([flat, peaked]),
-    masked=st.sampled_from([0.0, 0.3]),
-    alpha=st.sampled_from([0.0, 0.125, 1.0, 3.0]),
-    beta=st.sampled_from([0.0, 0.01, 0.1, 0.5, 1.0]),
-    temperature=st.sampled_from([0.0, 0.25, 1.0, 3.0]),
-    top_k=st.sampled_from([0, 1, 2, 20, 200]),
-    top_p=st.sampled_from([0.01, 0.43, 0.91, 1.0]),
-    seed=st.integers(-(2**63), 2**64 - 1),
-    offset=st.integers(0, 2**63 - 1),
-)
-def test_any_arguments(backend, data_seed, vocabulary, dtype, shape, masked, **options):
-    neutral, leading = shape(2, vocabulary, data_seed, dtype)
-    masks = torch.rand(2, 2, vocabulary, generator=torch.Generator().manual_seed(data_seed)) < masked
-    masks[0, :, data_seed % vocabulary] = False
+@pytest.mark.parametrize("case", range(40))
+def test_any_arguments(backend, case):
+    # Not Hypothesis: even derandomized, its examples depend on which modules the worker has imported.
+    rng = random.Random(case)
+    vocabulary = rng.choice([rng.randint(1, 40), rng.randint(41, 2500)])
+    options = {
+        "alpha": rng.choice([0.0, 0.125, 1.0, 3.0]),
+        "beta": rng.choice([0.0, 0.01, 0.1, 0.5, 1.0]),
+        "temperature": rng.choice([0.0, 0.25, 1.0, 3.0]),
+        "top_k": rng.choice([0, 1, 2, 20, 200]),
+        "top_p": rng.choice([0.01, 0.43, 0.91, 1.0]),
+        "seed": rng.choice([-(2**63), 0, 2**64 - 1, rng.randrange(-(2**63), 0), rng.randrange(2**64)]),
+        "offset": rng.choice([0, rng.randrange(2**32), rng.randrange(2**63)]),
+    }
+    neutral, leading = rng.choice([flat, peaked])(2, vocabulary, case, rng.choice(DTYPES))
+    masks = torch.rand(2, 2, vocabulary, generator=torch.Generator().manual_seed(case)) < rng.choice([0.0, 0.3])
+    masks[0, :, rng.randrange(vocabulary)] = False
     assert_matches_oracle(backend, neutral.masked_fill(masks[0], -inf), leading.masked_fill(masks[1], -inf), **options)
 
 
