@@ -12,7 +12,7 @@ import torch
 from .. import __version__
 from ..sampling import contrast, sample
 from ..sampling.backends import NAMES, BackendError, kernel_for, preferred
-from ..sampling.native import CpuKernel
+from ..sampling.native import CpuKernel, CudaKernel
 from ..sampling.parameters import DTYPES
 
 _PACKAGES = ("torch", "triton", "transformers", "flash-attn", "vllm")
@@ -48,6 +48,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _verdict(backend: str, device: torch.device) -> str:
+    if (backend, device.type) == ("cuda", "cpu"):
+        return f"unavailable: there is no GPU, and {_state_of_cuda_library()}"
     try:
         kernel = kernel_for(backend, device)
     except BackendError as error:
@@ -64,6 +66,15 @@ def _verdict(backend: str, device: torch.device) -> str:
     if backend == preferred(device):
         notes.append("chosen by auto")
     return f"ok: {', '.join(notes)}"
+
+
+def _state_of_cuda_library() -> str:
+    """An image is often built on a machine with no GPU, to run on one that has."""
+    try:
+        CudaKernel()
+    except (ImportError, OSError) as error:
+        return str(error)
+    return "its library is built"
 
 
 def _compare_with_reference(backend: str, device: torch.device) -> None:

@@ -65,6 +65,14 @@ def test_check_lists_every_backend(capsys, monkeypatch):
     assert any(line.startswith("cuda") for line in lines)
 
 
+def test_check_says_without_a_gpu_that_the_cuda_library_is_missing(capsys, monkeypatch, tmp_path):
+    monkeypatch.setattr(check, "NAMES", ("cuda",))
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 0)
+    monkeypatch.setattr("lqcd_kernels.sampling.native.__file__", str(tmp_path / "native.py"))
+    assert main(["check"]) == 0
+    assert "there is no GPU, and its library was not built; install nvcc" in capsys.readouterr().out
+
+
 def test_check_fails_for_a_wrong_backend(capsys, monkeypatch):
     def wrong(*logits, backend, real=check.contrast):
         return real(*logits, alpha=0.1 if backend == "torch" else 0.2)
