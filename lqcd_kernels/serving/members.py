@@ -17,6 +17,7 @@ _INT64_MAX = 2**63 - 1
 _Count = Annotated[int, msgspec.Meta(ge=0, le=_INT64_MAX)]
 _Weight = Annotated[float, msgspec.Meta(ge=0, le=FLOAT_MAX)]
 _Penalty = Annotated[float, msgspec.Meta(ge=-2, le=2)]
+_LEAST_REPETITION, _MOST_REPETITION = 1e-6, 1e6  # vLLM takes any positive number, and the scores would overflow
 
 
 class Member(msgspec.Struct):
@@ -33,7 +34,7 @@ class Member(msgspec.Struct):
     seed: Annotated[int, msgspec.Meta(ge=-_INT64_MAX - 1, le=_INT64_MAX)]
     presence_penalty: _Penalty
     frequency_penalty: _Penalty
-    repetition_penalty: Annotated[float, msgspec.Meta(gt=0)]
+    repetition_penalty: Annotated[float, msgspec.Meta(ge=_LEAST_REPETITION, le=_MOST_REPETITION)]
 
 
 def member_of(params: SamplingParams | None) -> Member | None:
@@ -52,6 +53,11 @@ def split(
 ) -> list[SamplingParams]:
     """The parameters of the neutral request and, if there is anything to contrast, of the leading one."""
     check_request(params)
+    if not _LEAST_REPETITION <= params.repetition_penalty <= _MOST_REPETITION:
+        raise ValueError(
+            f"repetition_penalty must be from {_LEAST_REPETITION:g} to {_MOST_REPETITION:g}, "
+            f"not {params.repetition_penalty:g}"
+        )
     alone = same_prompt or alpha == 0
     note = {
         "pair": secrets.randbits(63),

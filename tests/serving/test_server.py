@@ -87,6 +87,8 @@ def test_both_routes_need_the_api_key(server):
         ({"beta": 1.5}, "beta must be a number from 0 to 1"),
         ({"temperature": -1}, "temperature"),
         ({"top_k": 2**70}, "top_k"),
+        ({"repetition_penalty": 1e-45}, "repetition_penalty must be from"),
+        ({"repetition_penalty": 1e39}, "repetition_penalty must be from"),
         ({"n": 2}, "does not support n other than 1"),
         ({"use_beam_search": True}, "does not support use_beam_search"),
         ({"logprobs": True}, "does not support logprobs"),
@@ -115,6 +117,12 @@ def test_refusals(server, fields, message, stream):
     with pytest.raises(openai.BadRequestError, match=message):
         server.ask(**fields, stream=stream)
     wait_until(lambda: server.requests_held() == 0)
+
+
+@pytest.mark.parametrize("penalty", [1e-6, 1e6])
+def test_the_most_extreme_repetition_penalties_are_answered(server, vision_model, penalty):
+    case = Case(0, NEUTRAL, LEADING, options={**SHORT, "repetition_penalty": penalty})
+    assert server.tokens(case) == expected_tokens(vision_model, case)
 
 
 def test_an_unknown_model_is_not_found(server):
