@@ -42,9 +42,8 @@ class Embedding(torch.nn.Module):
 def model(request):
     model, threads = request.param(), set(threading.enumerate())
     yield model
-    assert (
-        set(threading.enumerate()) <= threads
-    )  # others' threads, such as the compiler's idle timer, may end meanwhile
+    # Not a count: unrelated threads, such as the compiler's idle timer, may end meanwhile.
+    assert set(threading.enumerate()) <= threads
     assert not any(module._forward_hooks or module._forward_pre_hooks for module in model.modules())
 
 
