@@ -41,13 +41,9 @@ def test_data_parallel_ranks_each_get_whole_pairs(vision_model):
 
         assert server.tokens(pair, headers={"X-data-parallel-rank": "1"}) == expected_tokens(vision_model, pair)
         assert finished()[0] == 0
-
-        def burst_reaches_both_ranks():
-            with ThreadPoolExecutor(len(cases)) as pool:
-                assert list(pool.map(server.tokens, cases)) == [expected_tokens(vision_model, case) for case in cases]
-            return min(finished()) > 2
-
-        assert any(burst_reaches_both_ranks() for _ in range(3))  # where the balancer sends a request depends on timing
+        with ThreadPoolExecutor(len(cases)) as pool:
+            assert list(pool.map(server.tokens, cases)) == [expected_tokens(vision_model, case) for case in cases]
+        assert min(finished()) > 2
 
 
 def test_tensor_parallel_ranks_draw_the_same_tokens(vision_model):
