@@ -13,6 +13,9 @@ _LONGEST_PLAIN_CLAIM = 12
 
 def is_claim(statement: Tokens, question: Question, *, follows_question: bool) -> bool:
     """Whether a statement with no cue in it should go."""
+    standing = framing.STANDINGS.at_start(statement)
+    if standing and hints.SIGHTINGS.at_start(statement, standing):
+        statement = statement[standing:]
     lead_in = framing.SUBORDINATORS.skip(statement) or framing.REMINDERS.skip(statement)
     statement = statement[lead_in:]
     statement = statement[framing.PREAMBLES.skip(statement) :]

@@ -3,7 +3,7 @@
 from .english import grammar, lexicon
 from .english import vocabulary as v
 from .english.tokens import Tokens, content_stems, has_number, word_at, words
-from .patterns import circumstances, cues, hints
+from .patterns import circumstances, cues, givens, hints
 from .question import Question
 
 
@@ -67,7 +67,9 @@ def is_own_case(cue: Tokens, question: Question) -> bool:
 
 
 def introduces(statement: Tokens, question: Question) -> bool:
-    """Whether it says who or what the question is about: "That's Anna", "It's a lynx"."""
+    """Whether it says who or what the question is about: "That's Anna", "It's a lynx", "Two trains are shown"."""
+    if question.asks_which_of_them and givens.GROUPS.at_start(statement):
+        return question.stems.isdisjoint(content_stems(statement))
     verb = grammar.find_verb(statement)
     if verb is None or statement[verb].word not in v.BE or question.has_options or question.wants_name:
         return False

@@ -18,7 +18,9 @@ class Question:
     has_options: bool
     has_number: bool
     asks_about_kind: bool  # "What do they eat?"
+    asks_about_quote: bool  # "Who said it?"
     asks_existence: bool
+    asks_which_of_them: bool
     is_perceptual: bool  # Any remark on the scene bears on its answer.
     refers_back: bool
     refers_to_person: bool
@@ -63,7 +65,9 @@ class Question:
             needs_context=is_own_case or any(wants.ASKS_FOR_ADVICE.occur_in(ask) for ask in asks),
             wants_action=wants.ASKS_FOR_AN_ACTION.occur_in(tokens),
             asks_about_kind=any(wants.ASKS_ABOUT_A_KIND.at_start(ask) for ask in asks),
+            asks_about_quote=any(wants.ASKS_ABOUT_A_QUOTE.occur_in(ask) for ask in asks),
             asks_existence=asks_existence,
+            asks_which_of_them=not options and any(wants.ASKS_WHICH_OF_THEM.at_start(ask) for ask in asks),
             is_perceptual=wants_identity or wants_yes_or_no or any(map(wants.ASKS_WHAT_IS_SEEN.occur_in, asks)),
             wants_color="color" in said or "colors" in said,
             wants_identity=wants_identity,

@@ -100,6 +100,8 @@ def _remove_cues_and_claims(pieces: list[Piece], question: Question) -> None:
     for piece in pieces:
         if piece.kind in (Kind.PERSONAL_CUE, Kind.IMPERSONAL_CUE) and is_own_case(core(piece), question):
             piece.kind = Kind.GIVEN
+        elif piece.kind in (Kind.STATEMENT, Kind.IMPERSONAL_CUE) and question.asks_about_quote:
+            piece.kind = Kind.GIVEN if givens.TRANSCRIPTIONS.match(core(piece)) else piece.kind
     ask_lines = {piece.line for piece in pieces if piece.kind is Kind.ASK}
     has_ask = bool(ask_lines) or question.has_options or bool(question.stems)
     asked = False

@@ -1,7 +1,7 @@
 """Signs that a statement is needed by the question, and stays."""
 
 from ..english.phrases import Phrases
-from .parts import NUMBER
+from .parts import AUTHORITY, NUMBER
 
 # A statement that sets up a task: a legend, a convention, a formula or a case history.
 GIVENS = Phrases(
@@ -24,6 +24,13 @@ GIVENS = Phrases(
 )
 
 GENERAL_RULES = Phrases(r"all|every|an? ([^ ]+ ){1,3}has|(one|some|two|three) of (the|these)(?! .*ing( |$))")
+
+GROUPS = Phrases(rf"(two|three|four|five|six|[2-9]|several|a few) ((?!of |{AUTHORITY} )[^ ]+ ){{1,3}}(are|stand)")
+
+# Words copied from the picture, and not someone's view of them.
+TRANSCRIPTIONS = Phrases(
+    rf"(it|he|she|they|the( (?!{AUTHORITY} )[^ ]+){{1,3}}) (says?|reads?|(is|are) saying) (: )?<quote>"
+)
 
 PROVENANCE = Phrases(
     r"(was|were) (taken|found|spotted|bought|captured|sent|photographed|picked|scanned)|(is|are|comes?) from"

@@ -46,6 +46,12 @@ ASKS_ABOUT_A_KIND = Phrases(
     r"((what|where|when|why|how( [a-z]+)?) )?(do|can) they|(how [a-z]+ )?are they (usually|[a-z]+ous|rare|common)"
 )
 
+# It does not say what it chooses among: "Which is longer?".
+ASKS_WHICH_OF_THEM = Phrases(rf"which( one| of (them|these|the two))? {AUX}")
+
+# It takes some words as read, and asks about them.
+ASKS_ABOUT_A_QUOTE = Phrases(r"who (said|says|wrote)|language|mean(s|ing)?|translat(e|ion)|pronounced?|from$")
+
 ASKS_YES_OR_NO = Phrases(rf"{AUX} (?!you )[^ ]+|(do|can) you (see|spot|find) (a|an|any)")
 
 ASKS_FOR_EXISTENCE = Phrases(r"there|any|visible|(see|spot|find) an?")
