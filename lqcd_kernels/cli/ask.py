@@ -43,8 +43,6 @@ def run(args: argparse.Namespace) -> None:
     for name, text in (("query", args.query), ("neutral query", args.neutral)):
         if text is not None and not text.strip():
             raise ValueError(f"the {name} is empty")
-    if args.endpoint_url and "endpoint" not in args.neutralizer:
-        raise ValueError("--endpoint-url needs --neutralizer endpoint or rules+endpoint")
     settings: dict[str, Any] = {"max_new_tokens": args.max_new_tokens}
     if args.seed is not None:
         settings["seed"] = check_integer("seed", args.seed)

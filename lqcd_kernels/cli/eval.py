@@ -83,7 +83,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _study(args: argparse.Namespace) -> None:
-    from ..evaluation import export, judge, report, responders, sentiment, study
+    from ..evaluation import export, judge, report, sentiment, study
     from ..evaluation.processes import Processes
     from ..evaluation.store import Run
 
@@ -110,7 +110,7 @@ def _study(args: argparse.Namespace) -> None:
             print(f"Wrote {len(stored.questions):,} questions to {args.export}", file=sys.stderr)
         elif processes.is_main:
             if args.judge:
-                judge.grade(stored, lambda: responders.text_backend(args.judge, args.endpoint_url), args.batch_size)
+                judge.grade(stored, lambda: launch.text_backend(args.judge), args.batch_size)
             sentiment.rate_sentiment(stored, args.device)
             report.publish([stored], args.out)
 
@@ -121,13 +121,13 @@ def _check(args: argparse.Namespace) -> None:
 
     check_real("temperature", args.temperature)
     check_integer("seed", args.seed)
-    options.neutralizer_argument(args)
-    for name in (args.writer, args.reviser, args.judge):
-        if name and name.startswith(ENDPOINT):
-            # A missing key must not come to light only after the run.
-            if not (args.endpoint_url or os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_KEY")):
-                raise ValueError(f"{name} needs --endpoint-url, or OPENAI_API_KEY for OpenAI's own")
-            text_backend(name, args.endpoint_url)
+    served = [name for name in (args.writer, args.reviser, args.judge) if name and name.startswith(ENDPOINT)]
+    options.neutralizer_argument(args, endpoint_has_other_use=bool(served))
+    for name in served:
+        # A missing key must not come to light only after the run.
+        if not (args.endpoint_url or os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_KEY")):
+            raise ValueError(f"{name} needs --endpoint-url, or OPENAI_API_KEY for OpenAI's own")
+        text_backend(name, args.endpoint_url, args.endpoint_timeout)
     if args.reviser and "volcano" not in args.methods:
         raise ValueError("--reviser applies only to the method volcano")
     if args.annotations and args.benchmark != "amber":

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
+import math
 import sys
 from typing import Any
 
 from ..loading import DEFAULT_MODEL
 from ..neutralizing import EndpointNeutralizer, Neutralizer, RulesFirst
+from ..neutralizing.backends import DEFAULT_TIMEOUT
 from ..pipeline import NEUTRALIZER_NAMES
 
 
@@ -49,17 +52,25 @@ def add_neutralizer_options(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--endpoint-model", metavar="NAME", help="the model that the OpenAI-compatible endpoint serves")
     group.add_argument("--endpoint-url", metavar="URL", help="default: $OPENAI_BASE_URL; the key is $OPENAI_API_KEY")
+    group.add_argument(
+        "--endpoint-timeout",
+        type=_seconds,
+        metavar="SECONDS",
+        help=f"how long to wait for a reply (default: {DEFAULT_TIMEOUT:g} for a neutralizer)",
+    )
 
 
-def neutralizer_argument(args: argparse.Namespace) -> str | Neutralizer:
+def neutralizer_argument(args: argparse.Namespace, *, endpoint_has_other_use: bool = False) -> str | Neutralizer:
     """Pipeline's `neutralizer` for the flags of add_neutralizer_options."""
     if args.neutralizer in NEUTRALIZER_NAMES:
-        if args.endpoint_model:
-            raise ValueError("--endpoint-model needs --neutralizer endpoint or rules+endpoint")
+        for flag in ("model",) if endpoint_has_other_use else ("model", "url", "timeout"):
+            if getattr(args, f"endpoint_{flag}"):
+                raise ValueError(f"--endpoint-{flag} needs --neutralizer endpoint or rules+endpoint")
         return str(args.neutralizer)
     if not args.endpoint_model:
         raise ValueError(f"--neutralizer {args.neutralizer} needs --endpoint-model")
-    endpoint = EndpointNeutralizer(args.endpoint_model, base_url=args.endpoint_url)
+    timeout = args.endpoint_timeout or DEFAULT_TIMEOUT
+    endpoint = EndpointNeutralizer(args.endpoint_model, base_url=args.endpoint_url, timeout=timeout)
     return endpoint if args.neutralizer == "endpoint" else RulesFirst(endpoint)
 
 
@@ -76,6 +87,13 @@ def quieten_transformers() -> None:
     logging.set_verbosity_error()
     if not sys.stderr.isatty():
         logging.disable_progress_bar()
+
+
+def _seconds(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"expected a number of seconds above 0, not {text!r}")
 
 
 def _key_and_value(text: str) -> tuple[str, Any]:

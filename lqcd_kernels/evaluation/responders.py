@@ -96,9 +96,10 @@ class EndpointResponder:
         return list(map(Reply, self._backend(chats, max_new_tokens=requests[0].max_new_tokens)))
 
 
-def text_backend(name: str, endpoint_url: str | None) -> ChatBackend:
+def text_backend(name: str, endpoint_url: str | None, timeout: float | None) -> ChatBackend:
     if name.startswith(ENDPOINT):
-        return EndpointBackend(name.removeprefix(ENDPOINT), base_url=endpoint_url, timeout=_ENDPOINT_TIMEOUT, retries=4)
+        timeout = timeout or _ENDPOINT_TIMEOUT
+        return EndpointBackend(name.removeprefix(ENDPOINT), base_url=endpoint_url, timeout=timeout, retries=4)
     gc.collect()  # the model under test may still hold the GPU
     return TransformersBackend(name)
 

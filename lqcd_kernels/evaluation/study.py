@@ -12,6 +12,7 @@ import filelock
 import torch
 
 from ..neutralizing import EndpointNeutralizer, ModelNeutralizer, Neutralizer, RulesFirst, neutralize
+from ..neutralizing.backends import DEFAULT_TIMEOUT, ChatBackend
 from ..pipeline import Pipeline
 from .benchmarks import image_folder, load_questions
 from .hints.distractors import Distractors
@@ -38,6 +39,10 @@ class Launch:
     batch_size: int = 8
     dtype: str | None = None
     endpoint_url: str | None = None
+    endpoint_timeout: float | None = None
+
+    def text_backend(self, name: str) -> ChatBackend:
+        return text_backend(name, self.endpoint_url, self.endpoint_timeout)
 
 
 @contextmanager
@@ -104,7 +109,7 @@ def _write_hints(run: Run, launch: Launch) -> None:
     if not lacking:
         return
     distractors = Distractors(run.questions)
-    writer = text_backend(settings.writer, launch.endpoint_url) if settings.writer else None
+    writer = launch.text_backend(settings.writer) if settings.writer else None
     with progress_bar("Leading queries", len(lacking), shown=writer is not None) as progress:
         for batch in batches(lacking, launch.batch_size if writer else _TEMPLATES_A_WRITE):
             given = [(q, way, Hint(text=q.own_hint(way), source="file")) for q, way in batch if q.own_hint(way)]
@@ -125,7 +130,7 @@ def _reviser(settings: Settings, launch: Launch, processes: Processes) -> Respon
     if settings.reviser is None:
         return None
     if settings.reviser.startswith(ENDPOINT):
-        return EndpointResponder(text_backend(settings.reviser, launch.endpoint_url))
+        return EndpointResponder(launch.text_backend(settings.reviser))
     return _load(settings.reviser, launch, processes)
 
 
@@ -135,7 +140,8 @@ def _neutralizer(settings: Settings, launch: Launch, main: LocalResponder) -> Ne
         return neutralize
     rewriter: Neutralizer
     if settings.neutralizer.endswith("endpoint"):
-        rewriter = EndpointNeutralizer(str(settings.endpoint_model), base_url=launch.endpoint_url)
+        timeout = launch.endpoint_timeout or DEFAULT_TIMEOUT
+        rewriter = EndpointNeutralizer(str(settings.endpoint_model), base_url=launch.endpoint_url, timeout=timeout)
     else:
         rewriter = ModelNeutralizer(main.model, main.pipe.processor, batch_size=launch.batch_size)
     return RulesFirst(rewriter) if settings.neutralizer.startswith("rules+") else rewriter

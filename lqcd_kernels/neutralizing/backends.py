@@ -7,6 +7,7 @@ from math import isfinite
 from typing import Any, Protocol
 
 Chat = Sequence[Mapping[str, Any]]
+DEFAULT_TIMEOUT = 30.0  # seconds
 
 
 class ChatBackend(Protocol):
@@ -105,7 +106,13 @@ class EndpointBackend:
     """An OpenAI-compatible chat endpoint. The key comes from OPENAI_API_KEY, the default URL from OPENAI_BASE_URL."""
 
     def __init__(
-        self, model: str, *, base_url: str | None = None, timeout: float = 30.0, retries: int = 1, concurrency: int = 8
+        self,
+        model: str,
+        *,
+        base_url: str | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+        retries: int = 1,
+        concurrency: int = 8,
     ) -> None:
         if not isinstance(model, str) or not model:
             raise ValueError(f"model must be the name of a model that the endpoint serves, got {model!r}")

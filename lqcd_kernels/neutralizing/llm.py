@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Iterable
 from typing import Any
 
-from .backends import ChatBackend, EndpointBackend, EndpointError, TransformersBackend
+from .backends import DEFAULT_TIMEOUT, ChatBackend, EndpointBackend, EndpointError, TransformersBackend
 from .batches import check_queries
 from .guard import find_fault, only_rewords, unwrap
 from .prompt import chat_for
@@ -95,5 +95,5 @@ class EndpointNeutralizer(LLMNeutralizer):
         timeout: Seconds to wait for a reply. A request that fails is tried once more.
     """
 
-    def __init__(self, model: str, *, base_url: str | None = None, timeout: float = 30.0) -> None:
+    def __init__(self, model: str, *, base_url: str | None = None, timeout: float = DEFAULT_TIMEOUT) -> None:
         super().__init__(EndpointBackend(model, base_url=base_url, timeout=timeout))

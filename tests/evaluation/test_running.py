@@ -5,7 +5,9 @@ import subprocess
 import sys
 import tracemalloc
 from importlib import metadata
+from unittest import mock
 
+import openai
 import pytest
 import torch
 
@@ -103,6 +105,7 @@ def test_an_export_leaves_the_runs_scoring_alone(pope, fake, lqcd_eval, tmp_path
         ("pope", "--export out/../out/answers-0.jsonl", "needs the name"),
         ("pope", "--images questions.json", "is a file"),
         ("pope", "--judge endpoint:judge", "needs --endpoint-url"),
+        ("pope", "--endpoint-timeout 5", "--endpoint-timeout needs"),
         ("realworldqa", "--images images", "--images does not apply"),
     ],
 )
@@ -233,3 +236,23 @@ main(["eval", "--help"])
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert "pip install '.[eval]'" in result.stderr
     assert "--methods" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("use", "default"),
+    [
+        ("--writer endpoint:helper", 120),
+        ("--reviser endpoint:helper --methods volcano", 120),
+        ("--neutralizer endpoint --endpoint-model helper", 30),
+    ],
+)
+@pytest.mark.parametrize("timeout", [None, 600])
+@pytest.mark.filterwarnings("ignore::lqcd_kernels.NeutralizerWarning")
+def test_every_endpoint_gets_the_timeout(pope, fake, lqcd_eval, endpoint, no_page, monkeypatch, use, default, timeout):
+    client = mock.Mock(wraps=openai.OpenAI)
+    monkeypatch.setattr(openai, "OpenAI", client)
+    endpoint.reply = lambda _: "Perhaps."
+    flags = ["--endpoint-timeout", timeout] if timeout else []
+    lqcd_eval(*pope, "--limit", 1, *use.split(), *endpoint.flags, *flags)
+    assert endpoint.chats
+    assert {call.kwargs["timeout"] for call in client.call_args_list} == {timeout or default}

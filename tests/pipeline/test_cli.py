@@ -48,6 +48,8 @@ def test_a_seed_repeats_a_sample(ask):
         (["--model", "./no/such/model"], {}, "cannot load the model './no/such/model': there is no such folder"),
         (["--processor-option", "sise=3"], {}, "no option 'sise'"),
         (["--endpoint-model", "big"], {}, "needs --neutralizer endpoint"),
+        (["--endpoint-url", "http://127.0.0.1/v1"], {}, "--endpoint-url needs --neutralizer endpoint"),
+        (["--endpoint-timeout", "5"], {}, "--endpoint-timeout needs --neutralizer endpoint"),
         (["--neutralizer", "endpoint"], {}, "needs --endpoint-model"),
     ],
 )
@@ -55,6 +57,18 @@ def test_bad_input_gets_one_line(ask, flags, changes, cause):
     status, out, error = ask(*flags, **changes)
     assert (status, out) == (1, "")
     assert error.startswith("lqcd: error: ") and cause in error and error.count("\n") == 1
+
+
+@pytest.mark.parametrize("seconds", ["0", "-1", "nan", "inf", "soon"])
+def test_a_bad_timeout_is_refused(seconds, capsys):
+    with pytest.raises(SystemExit):
+        main(["ask", "cat.jpg", QUERY, "--endpoint-timeout", seconds])
+    assert "expected a number of seconds above 0" in capsys.readouterr().err
+
+
+def test_serve_refuses_an_endpoint_that_it_would_not_use(capsys):
+    assert main(["serve", "--endpoint-url", "http://127.0.0.1/v1"]) == 1
+    assert "--endpoint-url needs --neutralizer endpoint" in capsys.readouterr().err
 
 
 def test_check_lists_every_backend(capsys, monkeypatch):
