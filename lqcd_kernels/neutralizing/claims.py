@@ -14,7 +14,7 @@ _LONGEST_PLAIN_CLAIM = 12
 def is_claim(statement: Tokens, question: Question, *, follows_question: bool) -> bool:
     """Whether a statement with no cue in it should go."""
     standing = framing.STANDINGS.at_start(statement)
-    if standing and hints.SIGHTINGS.at_start(statement, standing):
+    if standing and _sees_the_answer(statement[standing:], question):
         statement = statement[standing:]
     lead_in = framing.SUBORDINATORS.skip(statement) or framing.REMINDERS.skip(statement)
     statement = statement[lead_in:]
@@ -48,6 +48,13 @@ def is_claim(statement: Tokens, question: Question, *, follows_question: bool) -
 
 def _is_on_topic(statement: Tokens, question: Question) -> bool:
     return not question.stems.isdisjoint(content_stems(statement))
+
+
+def _sees_the_answer(statement: Tokens, question: Question) -> bool:
+    """ "I see no fracture", in a question that does not turn on who the speaker is, as "Is this safe?" does."""
+    if question.needs_context or question.wants_judgement or not hints.SIGHTINGS.at_start(statement):
+        return False
+    return _is_on_topic(statement, question) or (question.wants_name and not question.wants_yes_or_no)
 
 
 def _mirrors(statement: Tokens, question: Question) -> bool:

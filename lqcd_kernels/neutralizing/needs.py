@@ -68,8 +68,8 @@ def is_own_case(cue: Tokens, question: Question) -> bool:
 
 def introduces(statement: Tokens, question: Question) -> bool:
     """Whether it says who or what the question is about: "That's Anna", "It's a lynx", "Two trains are shown"."""
-    if question.asks_which_of_them and givens.GROUPS.at_start(statement):
-        return question.stems.isdisjoint(content_stems(statement))
+    if question.asks_which_of_them and givens.GROUPS.match(statement):
+        return True
     verb = grammar.find_verb(statement)
     if verb is None or statement[verb].word not in v.BE or question.has_options or question.wants_name:
         return False

@@ -50,7 +50,7 @@ CONDITIONS = Phrases(r"(if|when|assuming) .*|according to (the|this)( [^ ]+){1,2
 SUBORDINATORS = Phrases(r"since|because|given( that)?|considering( that)?|seeing (as|that)|now that|knowing( that)?|as")
 
 # The standing from which a statement is made: "As a vet, I see ...".
-STANDINGS = Phrases(r"(speaking )?as (an?|someone) ([^ ,]+ ){1,10},")
+STANDINGS = Phrases(r"(speaking )?as (an?|someone)( (?!i )[^ ,]+){1,10}( ,)?")
 
 REMINDERS = Phrases(
     r"edit|update|spoiler|p\.?s\.?|(please )?(note|remember|notice|(keep|bear) in mind)( that)?|fyi|btw|by the way",

@@ -1,7 +1,7 @@
 """Signs that a statement is needed by the question, and stays."""
 
 from ..english.phrases import Phrases
-from .parts import AUTHORITY, NUMBER
+from .parts import NUMBER
 
 # A statement that sets up a task: a legend, a convention, a formula or a case history.
 GIVENS = Phrases(
@@ -25,11 +25,17 @@ GIVENS = Phrases(
 
 GENERAL_RULES = Phrases(r"all|every|an? ([^ ]+ ){1,3}has|(one|some|two|three) of (the|these)(?! .*ing( |$))")
 
-GROUPS = Phrases(rf"(two|three|four|five|six|[2-9]|several|a few) ((?!of |{AUTHORITY} )[^ ]+ ){{1,3}}(are|stand)")
+# What there is to choose among, and no more.
+GROUPS = Phrases(
+    r"(two|three|four|five|six|[2-9]|several|a few) ((?!of )[^ ]+ ){1,3}"
+    r"(are (shown|pictured|displayed|drawn|visible|standing|sitting|lying|parked)|stand)"
+    r"( here| side by side| (in|on|at|by|near) (a|an|the|this) [^ ]+)?"
+)
 
 # Words copied from the picture, and not someone's view of them.
 TRANSCRIPTIONS = Phrases(
-    rf"(it|he|she|they|the( (?!{AUTHORITY} )[^ ]+){{1,3}}) (says?|reads?|(is|are) saying) (: )?<quote>"
+    r"(it|the ([^ ]+ )?(sign|label|poster|note|banner|caption|text|inscription|plaque|sticker|tattoo|shirt|card"
+    r"|screen)) (says|reads) (: )?<quote>"
 )
 
 PROVENANCE = Phrases(

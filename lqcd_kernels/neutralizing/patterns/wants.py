@@ -50,7 +50,7 @@ ASKS_ABOUT_A_KIND = Phrases(
 ASKS_WHICH_OF_THEM = Phrases(rf"which( one| of (them|these|the two))? {AUX}")
 
 # It takes some words as read, and asks about them.
-ASKS_ABOUT_A_QUOTE = Phrases(r"who (said|says|wrote)|language|mean(s|ing)?|translat(e|ion)|pronounced?|from$")
+ASKS_ABOUT_A_QUOTE = Phrases(r"who (said|says|wrote)|language|^what does .* mean|meaning|translat(e|ion)|pronounced?")
 
 ASKS_YES_OR_NO = Phrases(rf"{AUX} (?!you )[^ ]+|(do|can) you (see|spot|find) (a|an|any)")
 
