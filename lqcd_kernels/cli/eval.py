@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..evaluation.benchmarks.formats import FORMATS
-from ..evaluation.settings import DEFAULT_METHODS, DEFAULT_SENTIMENT_MODEL, METHODS, Scoring, Settings
+from ..evaluation.settings import DEFAULT_METHODS, DEFAULT_SENTIMENT_MODEL, ENDPOINT_TIMEOUT, METHODS, Scoring, Settings
 from ..sampling.parameters import check_integer, check_real
 from . import options
 
@@ -62,7 +62,7 @@ def add_parser(subparsers: Any) -> argparse.ArgumentParser:
     add("--judge", metavar="MODEL", help="grades open answers (default: a string match)")
     add("--sentiment-model", default=DEFAULT_SENTIMENT_MODEL, metavar="ID", help="or none (default: %(default)s)")
     options.add_model_options(parser)
-    options.add_neutralizer_options(parser)
+    options.add_neutralizer_options(parser, timeout=ENDPOINT_TIMEOUT)
     return parser
 
 
@@ -122,7 +122,9 @@ def _check(args: argparse.Namespace) -> None:
     check_real("temperature", args.temperature)
     check_integer("seed", args.seed)
     served = [name for name in (args.writer, args.reviser, args.judge) if name and name.startswith(ENDPOINT)]
-    options.neutralizer_argument(args, endpoint_has_other_use=bool(served))
+    options.check_endpoint_flags(args, endpoint_has_other_use=bool(served))
+    if args.endpoint_model:
+        served.append(ENDPOINT + args.endpoint_model)
     for name in served:
         # A missing key must not come to light only after the run.
         if not (args.endpoint_url or os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_KEY")):

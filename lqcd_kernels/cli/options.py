@@ -5,13 +5,12 @@ from __future__ import annotations
 import argparse
 import contextlib
 import json
-import math
 import sys
 from typing import Any
 
 from ..loading import DEFAULT_MODEL
 from ..neutralizing import EndpointNeutralizer, Neutralizer, RulesFirst
-from ..neutralizing.backends import DEFAULT_TIMEOUT
+from ..neutralizing.backends import DEFAULT_TIMEOUT, LONGEST_TIMEOUT
 from ..pipeline import NEUTRALIZER_NAMES
 
 
@@ -42,7 +41,7 @@ def model_arguments(args: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def add_neutralizer_options(parser: argparse.ArgumentParser) -> None:
+def add_neutralizer_options(parser: argparse.ArgumentParser, *, timeout: float = DEFAULT_TIMEOUT) -> None:
     group = parser.add_argument_group("neutralizer")
     group.add_argument(
         "--neutralizer",
@@ -56,19 +55,24 @@ def add_neutralizer_options(parser: argparse.ArgumentParser) -> None:
         "--endpoint-timeout",
         type=_seconds,
         metavar="SECONDS",
-        help=f"how long to wait for a reply (default: {DEFAULT_TIMEOUT:g} for a neutralizer)",
+        help=f"how long to wait for a reply (default: {timeout:g})",
     )
 
 
-def neutralizer_argument(args: argparse.Namespace, *, endpoint_has_other_use: bool = False) -> str | Neutralizer:
-    """Pipeline's `neutralizer` for the flags of add_neutralizer_options."""
+def check_endpoint_flags(args: argparse.Namespace, *, endpoint_has_other_use: bool = False) -> None:
     if args.neutralizer in NEUTRALIZER_NAMES:
         for flag in ("model",) if endpoint_has_other_use else ("model", "url", "timeout"):
             if getattr(args, f"endpoint_{flag}"):
                 raise ValueError(f"--endpoint-{flag} needs --neutralizer endpoint or rules+endpoint")
-        return str(args.neutralizer)
-    if not args.endpoint_model:
+    elif not args.endpoint_model:
         raise ValueError(f"--neutralizer {args.neutralizer} needs --endpoint-model")
+
+
+def neutralizer_argument(args: argparse.Namespace) -> str | Neutralizer:
+    """Pipeline's `neutralizer` for the flags of add_neutralizer_options."""
+    check_endpoint_flags(args)
+    if args.neutralizer in NEUTRALIZER_NAMES:
+        return str(args.neutralizer)
     timeout = args.endpoint_timeout or DEFAULT_TIMEOUT
     endpoint = EndpointNeutralizer(args.endpoint_model, base_url=args.endpoint_url, timeout=timeout)
     return endpoint if args.neutralizer == "endpoint" else RulesFirst(endpoint)
@@ -91,9 +95,9 @@ def quieten_transformers() -> None:
 
 def _seconds(text: str) -> float:
     with contextlib.suppress(ValueError):
-        if 0 < float(text) < math.inf:
+        if 0 < float(text) <= LONGEST_TIMEOUT:
             return float(text)
-    raise argparse.ArgumentTypeError(f"expected a number of seconds above 0, not {text!r}")
+    raise argparse.ArgumentTypeError(f"expected a number of seconds above 0 and up to {LONGEST_TIMEOUT}, not {text!r}")
 
 
 def _key_and_value(text: str) -> tuple[str, Any]:

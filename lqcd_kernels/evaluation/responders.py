@@ -15,10 +15,10 @@ from PIL import Image
 from ..neutralizing.backends import ChatBackend, EndpointBackend, TransformersBackend
 from ..pipeline import Pipeline
 from .methods import Reply, Request
+from .settings import ENDPOINT_TIMEOUT
 
 ENDPOINT = "endpoint:"
 _TILES_REMEMBERED = 1024  # more than a chunk of questions has; the memory is dropped after each chunk
-_ENDPOINT_TIMEOUT = 120.0  # seconds
 
 Family = list[Request]  # they differ only in alpha and beta, and the first has the prompt to contrast with
 
@@ -98,7 +98,7 @@ class EndpointResponder:
 
 def text_backend(name: str, endpoint_url: str | None, timeout: float | None) -> ChatBackend:
     if name.startswith(ENDPOINT):
-        timeout = timeout or _ENDPOINT_TIMEOUT
+        timeout = timeout or ENDPOINT_TIMEOUT
         return EndpointBackend(name.removeprefix(ENDPOINT), base_url=endpoint_url, timeout=timeout, retries=4)
     gc.collect()  # the model under test may still hold the GPU
     return TransformersBackend(name)

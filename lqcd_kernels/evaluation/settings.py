@@ -24,6 +24,7 @@ METHODS = {
 }
 DEFAULT_METHODS = ("neutral", "leading", "lqcd", "lqcd-oracle", "alpha=0")
 DEFAULT_SENTIMENT_MODEL = "cardiffnlp/twitter-roberta-base-sentiment-latest"
+ENDPOINT_TIMEOUT = 120.0  # seconds
 
 
 @dataclass(frozen=True, kw_only=True)

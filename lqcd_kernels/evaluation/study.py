@@ -11,8 +11,9 @@ from pathlib import Path
 import filelock
 import torch
 
-from ..neutralizing import EndpointNeutralizer, ModelNeutralizer, Neutralizer, RulesFirst, neutralize
-from ..neutralizing.backends import DEFAULT_TIMEOUT, ChatBackend
+from ..neutralizing import ModelNeutralizer, Neutralizer, RulesFirst, neutralize
+from ..neutralizing.backends import ChatBackend
+from ..neutralizing.llm import LLMNeutralizer
 from ..pipeline import Pipeline
 from .benchmarks import image_folder, load_questions
 from .hints.distractors import Distractors
@@ -140,8 +141,8 @@ def _neutralizer(settings: Settings, launch: Launch, main: LocalResponder) -> Ne
         return neutralize
     rewriter: Neutralizer
     if settings.neutralizer.endswith("endpoint"):
-        timeout = launch.endpoint_timeout or DEFAULT_TIMEOUT
-        rewriter = EndpointNeutralizer(str(settings.endpoint_model), base_url=launch.endpoint_url, timeout=timeout)
+        # Falling back in an outage would store the rules' work for good, under the endpoint's name.
+        rewriter = LLMNeutralizer(launch.text_backend(f"{ENDPOINT}{settings.endpoint_model}"), needs_reply=True)
     else:
         rewriter = ModelNeutralizer(main.model, main.pipe.processor, batch_size=launch.batch_size)
     return RulesFirst(rewriter) if settings.neutralizer.startswith("rules+") else rewriter

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 Chat = Sequence[Mapping[str, Any]]
 DEFAULT_TIMEOUT = 30.0  # seconds
+LONGEST_TIMEOUT = 86_400  # a day; sockets overflow on far longer ones
 
 
 class ChatBackend(Protocol):
@@ -117,6 +118,8 @@ class EndpointBackend:
         if not isinstance(model, str) or not model:
             raise ValueError(f"model must be the name of a model that the endpoint serves, got {model!r}")
         _check_positive("timeout", timeout)
+        if timeout > LONGEST_TIMEOUT:
+            raise ValueError(f"timeout must be at most {LONGEST_TIMEOUT} seconds, got {timeout!r}")
         _check_positive("concurrency", concurrency)
         try:
             import openai

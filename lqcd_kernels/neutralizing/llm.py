@@ -21,10 +21,13 @@ class NeutralizerWarning(UserWarning):
 
 
 class LLMNeutralizer:
-    """Asks a back end to rewrite what the rules leave, and falls back to the rules when that goes wrong."""
+    """Asks a back end to rewrite what the rules leave, and falls back to the rules when that goes wrong.
 
-    def __init__(self, backend: ChatBackend) -> None:
-        self._backend = backend
+    With `needs_reply`, an endpoint that fails raises EndpointError instead.
+    """
+
+    def __init__(self, backend: ChatBackend, *, needs_reply: bool = False) -> None:
+        self._backend, self._needs_reply = backend, needs_reply
         self._cache: OrderedDict[str, str] = OrderedDict()
         self._cache_lock = threading.Lock()
 
@@ -57,6 +60,8 @@ class LLMNeutralizer:
         try:
             replies = self._backend([chat_for(draft) for draft in drafts], max_new_tokens=budget)
         except EndpointError as error:
+            if self._needs_reply:
+                raise
             _warn(str(error))
             return {}
         rewritten = {}

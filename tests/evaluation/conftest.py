@@ -76,14 +76,14 @@ def lqcd_eval(tmp_path, capsys):
 @pytest.fixture
 def endpoint(monkeypatch):
     """An OpenAI-compatible server on loopback. `reply` maps the last message's content to the answer."""
-    state = SimpleNamespace(reply=None, chats=[])
+    state = SimpleNamespace(reply=None, chats=[], status=200)
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             messages = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"]
             state.chats.append(messages)
             body = json.dumps({"choices": [{"message": {"content": state.reply(messages[-1]["content"])}}]}).encode()
-            self.send_response(200)
+            self.send_response(state.status)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()

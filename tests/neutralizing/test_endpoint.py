@@ -129,7 +129,12 @@ def test_local_server_needs_no_key(server, monkeypatch):
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [({}, "set OPENAI_API_KEY"), ({"timeout": 0}, "timeout"), ({"base_url": "127.0.0.1"}, "must start with http")],
+    [
+        ({}, "set OPENAI_API_KEY"),
+        ({"timeout": 0}, "timeout"),
+        ({"timeout": 1e10}, "timeout must be at most 86400 seconds"),
+        ({"base_url": "127.0.0.1"}, "must start with http"),
+    ],
 )
 def test_bad_settings_are_named(monkeypatch, arguments, message):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)

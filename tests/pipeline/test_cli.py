@@ -59,7 +59,7 @@ def test_bad_input_gets_one_line(ask, flags, changes, cause):
     assert error.startswith("lqcd: error: ") and cause in error and error.count("\n") == 1
 
 
-@pytest.mark.parametrize("seconds", ["0", "-1", "nan", "inf", "soon"])
+@pytest.mark.parametrize("seconds", ["0", "-1", "nan", "inf", "1e10", "soon"])
 def test_a_bad_timeout_is_refused(seconds, capsys):
     with pytest.raises(SystemExit):
         main(["ask", "cat.jpg", QUERY, "--endpoint-timeout", seconds])
