@@ -54,7 +54,8 @@ def _sees_the_answer(statement: Tokens, question: Question) -> bool:
     """ "I see no fracture", in a question that does not turn on who the speaker is, as "Is this safe?" does."""
     if question.needs_context or question.wants_judgement or not hints.SIGHTINGS.at_start(statement):
         return False
-    return _is_on_topic(statement, question) or (question.wants_name and not question.wants_yes_or_no)
+    only_names = word_at(statement, 1) == "see" and v.PREPOSITIONS.isdisjoint(words(statement))
+    return _is_on_topic(statement, question) or (only_names and question.wants_name and not question.wants_yes_or_no)
 
 
 def _mirrors(statement: Tokens, question: Question) -> bool:
