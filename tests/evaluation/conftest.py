@@ -10,7 +10,7 @@ import torch
 from lqcd_kernels.cli import main
 from lqcd_kernels.evaluation import study
 from lqcd_kernels.evaluation.methods import Reply
-from tests.evaluation.samples import THINGS
+from tests.evaluation.samples import THINGS, write_pope
 
 
 def sycophant(request):
@@ -71,6 +71,11 @@ def lqcd_eval(tmp_path, capsys):
         return SimpleNamespace(out=captured.out, err=captured.err, summary=summary, methods=summary.get("methods"))
 
     return run
+
+
+@pytest.fixture
+def pope(tmp_path):
+    return "pope", write_pope(tmp_path)
 
 
 @pytest.fixture
